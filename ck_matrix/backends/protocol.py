@@ -1,0 +1,116 @@
+"""The contract between the scheduler and a back end's driver.
+
+A driver is a subclass of `Backend`. It is made once in the process that runs the plan, then pickled
+into workers, so it holds plain data. The scheduler owns time-outs, crashes, the cache and parallelism:
+a driver may block, and an exception that it raises costs one target. What a worker writes to file
+descriptors 1 and 2 becomes the target's log.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ck_matrix.model.results import Status
+from ck_matrix.model.targets import Job, Problem
+
+__all__ = ["Backend", "Built", "Context", "Device", "Verdict"]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """The surroundings of a run."""
+
+    root: Path
+    """Where each job's `sources` lie."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """From `--set NAME=VALUE`; `--ck-root` arrives as `ck_root`."""
+    config: str | None = None
+    """The text of the `--config` file that the plan was made with."""
+    build_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    """Somewhere to run."""
+
+    name: str
+    """What results record as `ran_on`."""
+    arch: str | None
+    """A pass counts as verified when this equals the cell's value on the device axis."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Set in the workers that run on it, before they import anything."""
+    exclusive: bool = True
+    """A GPU runs one target at a time. A CPU is not exclusive: it shares the build slots."""
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    """The outcome of a build. Only one with no `error` is cached."""
+
+    error: str = ""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """JSON data for the result. `spills` is held against `max_spills`."""
+    inputs: tuple[str, ...] = ()
+    """Absolute paths of files that the build turned out to read. A change to one rebuilds."""
+    assembly: str | None = None
+    """The name of a text file in the build folder, against which expectations are checked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The outcome of one problem: `passed`, `wrong`, `refused` or `crashed`.
+
+    After `crashed` the worker is replaced, so a device fault cannot reach the next target.
+    """
+
+    status: Status
+    error: str = ""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    differences: tuple[str, ...] = ()
+
+
+class Backend(abc.ABC):
+    """Builds and runs targets. Third parties register a subclass under the entry point `ck_matrix.backends`."""
+
+    memory_per_build: int = 0
+    """Bytes; with the free memory it limits the number of parallel builds."""
+    build_environment: Mapping[str, str] = {}
+    """Set in the workers that build, before they import anything."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abc.abstractmethod
+    def prepare(self, jobs: Sequence[Job]) -> Sequence[Device]:
+        """Check that the jobs can be built here, else raise `InputError`; return the devices at hand.
+
+        It is called once on each machine, before any work. Under `build_only` it looks for no device.
+        """
+
+    @abc.abstractmethod
+    def fingerprint(self, job: Job) -> Any:
+        """JSON data on whatever else decides the build, such as the compiler's version and flags.
+
+        The cache key already holds the target, its attributes, settings, derived values, needs and the
+        content of its sources.
+        """
+
+    @abc.abstractmethod
+    def build(self, job: Job, folder: Path) -> Built:
+        """Build into the empty `folder`, which is moved afterwards, perhaps to another machine."""
+
+    @abc.abstractmethod
+    def run(self, job: Job, problem: Problem, folder: Path, device: Device) -> Verdict:
+        """Run what `build` left in `folder`, without changing it. Build and run never share a process."""
+
+    def choose_devices(self, job: Job, devices: Sequence[Device]) -> Sequence[Device]:
+        """The devices that may run `job`. With none, it ends as `built`."""
+        return [device for device in devices if device.arch == job.device]
+
+    def code_under_test(self) -> Path:
+        """The folder whose git commit the results record."""
+        return self.context.root

@@ -1,0 +1,57 @@
+"""Errors that name the file, the line and the key at fault."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+__all__ = ["Fault", "InputError", "Location", "unknown"]
+
+_MOST_CHOICES_LISTED = 8
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Location:
+    """A place in a file. Line 0 means the file as a whole; `path` is a dotted key path."""
+
+    file: str
+    line: int = 0
+    path: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """One thing that is wrong with the input."""
+
+    message: str
+    location: Location | None = None
+
+    def __str__(self) -> str:
+        parts = [str(self.location), self.location.path] if self.location else []
+        return ": ".join(filter(None, [*parts, self.message]))
+
+
+class InputError(Exception):
+    """Bad input or usage. It carries every fault found; the command line exits 2."""
+
+    def __init__(self, faults: str | Iterable[Fault], location: Location | None = None) -> None:
+        self.faults = (Fault(faults, location),) if isinstance(faults, str) else tuple(dict.fromkeys(faults))
+        super().__init__(self.faults)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, with the nearest choice or else a short list of them."""
+    by_lower_case = {choice.lower(): choice for choice in sorted(choices)}
+    message = f"unknown {kind} {name!r}"
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"{message}; did you mean {by_lower_case[nearest[0]]!r}?"
+    if 0 < len(by_lower_case) <= _MOST_CHOICES_LISTED:
+        return f"{message}; choose from {', '.join(by_lower_case.values())}"
+    return message

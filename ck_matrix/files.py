@@ -1,0 +1,72 @@
+"""Reading users' files, and writing ours so that a crash loses nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+from ck_matrix.errors import InputError, Location
+
+__all__ = ["MAX_FILE_BYTES", "decode", "read_bytes", "read_json", "read_text", "write_atomically"]
+
+MAX_FILE_BYTES = 8 << 20
+"""The limit for a file that people write. Plans and results pass their own."""
+
+
+def read_bytes(path: Path, name: str | None = None, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Read a file of at most `limit` bytes. Errors call it `name`."""
+    location = Location(name or str(path))
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"larger than the limit of {limit >> 20} MiB", location)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", location) from None
+
+
+def decode(content: bytes, name: str) -> str:
+    """Turn UTF-8, with or without a BOM, into text with Unix line ends."""
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError("not UTF-8 text; save the file as UTF-8", Location(name, line)) from None
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit=limit), str(path))
+
+
+def read_json(path: Path, limit: int = MAX_FILE_BYTES) -> Any:
+    try:
+        return json.loads(read_text(path, limit))
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", Location(str(path), error.lineno)) from None
+    except (RecursionError, ValueError):
+        raise InputError("not valid JSON: nested too deeply or a number too long", Location(str(path))) from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, so that a reader sees the old content or the new, never a part."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)

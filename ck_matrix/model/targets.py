@@ -1,0 +1,132 @@
+"""Cells, targets, and the jobs that back ends receive."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+__all__ = ["Cell", "Expectation", "Job", "Problem", "Scalar", "Target", "spell"]
+
+Scalar = str | int | float | bool
+
+
+def spell(value: Scalar) -> str:
+    """A value as YAML, JSON and target ids write it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@functools.lru_cache(maxsize=1 << 14, typed=True)
+def _escape(value: Scalar) -> str:
+    return quote(spell(value), safe="/+@")
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Cell:
+    """One op with one value on each of its axes, as (axis, value) pairs sorted by axis."""
+
+    op: str
+    coordinates: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, op: str, values: Mapping[str, str | None]) -> Cell:
+        return cls(op, tuple(sorted((axis, value) for axis, value in values.items() if value is not None)))
+
+    @property
+    def values(self) -> dict[str, str]:
+        return dict(self.coordinates)
+
+    @property
+    def id(self) -> str:
+        return ":".join([_escape(self.op), *(_escape(value) for _, value in self.coordinates)])
+
+    def get(self, axis: str | None) -> str | None:
+        """The value on `axis`, or None where the op lacks it."""
+        return next((value for name, value in self.coordinates if name == axis), None)
+
+    def record(self, axes: Iterable[str]) -> dict[str, Any]:
+        values = self.values
+        return {"op": self.op, **{axis: values.get(axis) for axis in axes}}
+
+    def __str__(self) -> str:
+        return " ".join([self.op, *(value for _, value in self.coordinates)])
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A cell plus one point of its space: one thing to build.
+
+    Its id is `BACKEND:OP:VALUE:...:NAME=VALUE,...`, with axes and parameters in alphabetical order.
+    A parameter at its declared default is left out, so ids outlive the growth of a space.
+    """
+
+    id: str
+    backend: str = field(compare=False)
+    cell: Cell = field(compare=False)
+    params: Mapping[str, Scalar] = field(compare=False)
+
+    @classmethod
+    def of(
+        cls, backend: str, cell: Cell, params: Mapping[str, Scalar], defaults: Mapping[str, Scalar]
+    ) -> Target:
+        point = ",".join(
+            f"{name}={_escape(params[name])}" for name in sorted(params) if params[name] != defaults.get(name)
+        )
+        return cls(":".join(filter(None, [_escape(backend), cell.id, point])), backend, cell, params)
+
+    def record(self, axes: Iterable[str]) -> dict[str, Any]:
+        return {"id": self.id, **self.cell.record(axes), "params": self.params}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], backend: str, axes: Iterable[str]) -> Target:
+        cell = Cell.of(record["op"], {axis: record.get(axis) for axis in axes})
+        return cls(record["id"], backend, cell, record["params"])
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One input size at which a built target runs. `case` says which edge it reaches."""
+
+    sizes: Mapping[str, Scalar]
+    case: Mapping[str, Scalar] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return ",".join(f"{name}={spell(size)}" for name, size in sorted(self.sizes.items()))
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """What a target's machine code must show. `contains` and `lacks` are regular expressions."""
+
+    name: str
+    reason: str
+    contains: str | None = None
+    lacks: str | None = None
+    max_spills: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """All that a back end needs to build and run one target, with no further look at the matrix."""
+
+    target: Target
+    device: str | None
+    """The cell's value on the device axis."""
+    attributes: Mapping[str, Mapping[str, Any]]
+    """The attributes of the cell's value on each axis, after the back end's and the op's overrides."""
+    settings: Mapping[str, Any]
+    """The back end's `settings` with the space's laid over them. Their keys belong to the driver."""
+    derived: Mapping[str, Any]
+    """The space's `derive` expressions, worked out for this target."""
+    problems: tuple[Problem, ...]
+    expectations: tuple[Expectation, ...]
+    needs: Mapping[str, str]
+    """Build options that the cell's notes require."""
+    sources: tuple[str, ...]
+    """The space's `sources` and the root's Python files that they import, relative to the root."""
+    build_timeout: float
+    run_timeout: float
+    """Seconds for one problem."""
