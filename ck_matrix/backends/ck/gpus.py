@@ -1,0 +1,55 @@
+"""Finding AMD GPUs with `rocminfo`."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from pathlib import Path
+
+from ck_matrix.backends.ck.process import execute, find_rocm_tool
+from ck_matrix.backends.protocol import Device
+from ck_matrix.errors import InputError
+
+__all__ = ["find_gpus"]
+
+_PATIENCE_SECONDS = 60
+_log = logging.getLogger(__name__)
+
+
+def find_gpus() -> list[Device]:
+    """The GPUs that a HIP program started from here could use. Where there is none, a warning says why."""
+    if os.environ.get("HSA_OVERRIDE_GFX_VERSION"):
+        raise InputError(
+            "HSA_OVERRIDE_GFX_VERSION makes a GPU pose as another, so a pass would prove nothing"
+        )
+    gpus = [agent for agent in _agents(_ask_rocminfo()) if agent.get("Device Type") == "GPU"]
+    # rocminfo has applied ROCR_VISIBLE_DEVICES already. HIP numbers what is left, then applies its own list.
+    allowed = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [
+        Device(
+            name=f"{gpu['Name']} ({gpu.get('Marketing Name') or 'AMD'}, GPU {index})",
+            arch=gpu["Name"],
+            environment={"HIP_VISIBLE_DEVICES": str(index)},
+        )
+        for index, gpu in enumerate(gpus)
+        if not allowed or {str(index), gpu.get("Uuid")} & set(allowed.replace(" ", "").split(","))
+    ]
+
+
+def _ask_rocminfo() -> str:
+    tool = find_rocm_tool("rocminfo")
+    if tool is None:
+        _log.warning("No GPU will be used: rocminfo was not found.")
+        return ""
+    answer = execute([tool], Path(), log=False, timeout=_PATIENCE_SECONDS)
+    if answer.code:
+        _log.warning("No GPU will be used: rocminfo ended with %s", answer)
+        return ""
+    return answer.output
+
+
+def _agents(report: str) -> list[dict[str, str]]:
+    """Each agent's own fields, which are indented by two spaces. Its pools and ISAs lie deeper."""
+    blocks = re.split(r"^Agent \d+\s*$", report, flags=re.MULTILINE)[1:]
+    return [dict(re.findall(r"^  (\w[\w ]*): *(.*?) *$", block, flags=re.MULTILINE)) for block in blocks]

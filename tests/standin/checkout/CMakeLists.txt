@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.21)
+# Spares the tests CMake's own trial builds.
+set(CMAKE_CXX_COMPILER_FORCED ON)
+project(standin LANGUAGES CXX)
+find_program(Python3_EXECUTABLE python3 REQUIRED)
+
+option(BUILD_CK_TILE_ENGINE "Build tile_engine/" OFF)
+set(SUPPORTED_GPU_TARGETS ${GPU_TARGETS})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+add_compile_options("SHELL:-x hip" -std=c++20 --offload-arch=${GPU_TARGETS} -DCONFIGURED_BY_CMAKE)
+add_link_options(--hip-link --offload-arch=${GPU_TARGETS})
+if(GPU_TARGETS MATCHES "gfx12")
+    add_compile_definitions(CK_TILE_USE_WMMA=1)
+else()
+    add_compile_definitions(CK_TILE_USE_WMMA=0)
+endif()
+if(GPU_TARGETS MATCHES "gfx12|gfx950")
+    add_compile_definitions(CK_TILE_USE_OCP_FP8)
+endif()
+include_directories(include)
+
+if(BUILD_CK_TILE_ENGINE)
+    include(cmake/instances.cmake)
+    add_subdirectory(tile_engine)
+endif()

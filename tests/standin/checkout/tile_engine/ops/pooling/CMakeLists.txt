@@ -1,0 +1,5 @@
+set(POOLING_DATATYPE "fp8;fp16;fp32" CACHE STRING "Dtypes")
+set(DESIRED_TARGETS "gfx90a;gfx942;gfx950;gfx1201")
+if(POOLING_DATATYPE)
+    message(STATUS "Configuring all of pooling")
+endif()
