@@ -46,12 +46,13 @@ class InputError(Exception):
         return "\n".join(map(str, self.faults))
 
 
-def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
-    """Say that `name` is no known `kind`, with the nearest choice or else a short list of them."""
-    by_lower_case = {choice.lower(): choice for choice in sorted(choices)}
+def unknown(kind: str, name: str, choices: Iterable[str], aliases: Iterable[str] = ()) -> str:
+    """Say that `name` is no known `kind`, with the nearest spelling or else a short list of choices."""
+    listed = sorted(choices)
+    spellings = {choice.lower(): choice for choice in [*sorted(aliases), *listed]}
     message = f"unknown {kind} {name!r}"
-    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
-        return f"{message}; did you mean {by_lower_case[nearest[0]]!r}?"
-    if 0 < len(by_lower_case) <= _MOST_CHOICES_LISTED:
-        return f"{message}; choose from {', '.join(by_lower_case.values())}"
+    if nearest := difflib.get_close_matches(name.lower()[:200], spellings, n=1):
+        return f"{message}; did you mean {spellings[nearest[0]]!r}?"
+    if 0 < len(listed) <= _MOST_CHOICES_LISTED:
+        return f"{message}; choose from {', '.join(listed)}"
     return message

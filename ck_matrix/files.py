@@ -5,15 +5,57 @@ from __future__ import annotations
 import json
 import os
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ck_matrix.errors import InputError, Location
 
-__all__ = ["MAX_FILE_BYTES", "decode", "read_bytes", "read_json", "read_text", "write_atomically"]
+__all__ = ["MAX_FILE_BYTES", "Folder", "Tree", "decode", "read_bytes", "read_json", "read_text", "write_atomically"]
 
 MAX_FILE_BYTES = 8 << 20
 """The limit for a file that people write. Plans and results pass their own."""
+
+
+class Tree(Protocol):
+    """The files of a root, on disk or in a commit. Names are relative, with forward slashes."""
+
+    def names(self, folder: str) -> list[str]:
+        """The files at any depth below `folder`, sorted."""
+
+    def has(self, name: str) -> bool: ...
+
+    def read(self, name: str) -> bytes: ...
+
+    def label(self, name: str) -> str:
+        """What a message calls the file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    """A tree on disk. No name and no symbolic link leads out of it."""
+
+    path: Path
+
+    def inside(self, name: str) -> Path:
+        path = Path(os.path.realpath(self.path / name.replace("\0", "")))
+        if not path.is_relative_to(os.path.realpath(self.path)):
+            raise InputError("lies outside the root", Location(self.label(name)))
+        return path
+
+    def names(self, folder: str) -> list[str]:
+        top = self.inside(folder)
+        return sorted(f"{folder}/{path.relative_to(top).as_posix()}" for path in top.rglob("*") if not path.is_dir())
+
+    def has(self, name: str) -> bool:
+        return os.path.isfile(self.inside(name))  # noqa: PTH113  (Path.is_file raises on a name too long)
+
+    def read(self, name: str) -> bytes:
+        return read_bytes(self.inside(name), self.label(name))
+
+    def label(self, name: str) -> str:
+        path = self.path.absolute() / name
+        return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def read_bytes(path: Path, name: str | None = None, limit: int = MAX_FILE_BYTES) -> bytes:

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
+from ck_matrix.errors import unknown
+from ck_matrix.files import write_atomically
+from ck_matrix.model.records import dump_document, read_document
 from ck_matrix.model.targets import Target
 
 __all__ = ["FAILURES", "STATUSES", "Result", "Results", "Run", "Status", "worst"]
+
+FORMAT = 1
 
 Status = Literal[
     "passed",
@@ -70,6 +77,20 @@ class Result:
     cached: bool = False
     build_seconds: float = 0.0
 
+    def record(self, axes: Iterable[str]) -> dict[str, Any]:
+        runs = [{name: getattr(run, name) for name in Run.__match_args__} for run in self.runs]
+        own = {name: getattr(self, name) for name in Result.__match_args__[1:]}
+        return {**self.target.record(axes), **own, "runs": runs}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], backend: str, axes: Iterable[str]) -> Result:
+        own = {name: record[name] for name in Result.__match_args__[1:] if name in record}
+        own["runs"] = tuple(Run(**run) for run in record.get("runs", ()))
+        own["differences"] = tuple(record.get("differences", ()))
+        if record["status"] not in STATUSES:
+            raise ValueError(unknown("status", record["status"], STATUSES))
+        return cls(Target.from_record(record, backend, axes), **own)
+
     @property
     def failed(self) -> bool:
         return self.status in FAILURES
@@ -101,7 +122,10 @@ class Results:
     stopped: str | None = None
     """Why the run is partial. The targets that it did not reach are `skipped`."""
     arguments: tuple[str, ...] = ()
-    """The options of `ck-matrix run` that a command needs to repeat one of these targets."""
+    """The command that repeats one of these targets, up to `--target ID`."""
+
+    def repeat_command(self, target: Target) -> str:
+        return shlex.join([*self.arguments, "--target", target.id])
 
     @property
     def partial(self) -> bool:
@@ -117,3 +141,20 @@ class Results:
         """Whether something was built, nothing failed and no known failure has started to pass."""
         statuses = set(self.counts)
         return bool(statuses - {"skipped"}) and not statuses & {*FAILURES, "unexpected-pass"}
+
+    def save(self, path: Path) -> None:
+        header = {name: getattr(self, name) for name in Results.__match_args__ if name != "results"}
+        header = {"format": FORMAT, **header, "partial": self.partial, "counts": self.counts}
+        write_atomically(path, dump_document(header, "results", (one.record(self.axes) for one in self.results)))
+
+    @classmethod
+    def load(cls, path: Path) -> Results:
+        """Read `results.json`, given the file or the run's folder."""
+        return read_document(path / "results.json" if path.is_dir() else path, "results", FORMAT, cls._from_document)
+
+    @classmethod
+    def _from_document(cls, document: dict[str, Any]) -> Results:
+        own = {name: document[name] for name in Results.__match_args__}
+        own |= {name: tuple(own[name]) for name in ("axes", "arguments", "shard") if own[name] is not None}
+        own["results"] = tuple(Result.from_record(one, own["backend"], own["axes"]) for one in own["results"])
+        return cls(**own)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -33,6 +33,10 @@ class Cell:
     @classmethod
     def of(cls, op: str, values: Mapping[str, str | None]) -> Cell:
         return cls(op, tuple(sorted((axis, value) for axis, value in values.items() if value is not None)))
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], axes: Iterable[str]) -> Cell:
+        return cls.of(str(record["op"]), {axis: str(record[axis]) for axis in axes if record.get(axis) is not None})
 
     @property
     def values(self) -> dict[str, str]:
@@ -71,18 +75,33 @@ class Target:
     def of(
         cls, backend: str, cell: Cell, params: Mapping[str, Scalar], defaults: Mapping[str, Scalar]
     ) -> Target:
-        point = ",".join(
-            f"{name}={_escape(params[name])}" for name in sorted(params) if params[name] != defaults.get(name)
-        )
-        return cls(":".join(filter(None, [_escape(backend), cell.id, point])), backend, cell, params)
+        return cls.many(backend, cell, [params], defaults)[0]
+
+    @classmethod
+    def many(
+        cls, backend: str, cell: Cell, points: Sequence[Mapping[str, Scalar]], defaults: Mapping[str, Scalar]
+    ) -> list[Target]:
+        """Targets of one cell. The points have the same keys."""
+        prefix = f"{_escape(backend)}:{cell.id}"
+        columns = []
+        for name in sorted(points[0] if points else ()):
+            values = [point[name] for point in points]
+            words = {value: f"{name}={_escape(value)}," for value in set(values) if value != defaults.get(name)}
+            columns.append([words.get(value, "") for value in values])
+        tails = map("".join, zip(*columns, strict=True)) if columns else [""] * len(points)
+        return [
+            cls(f"{prefix}:{tail}"[:-1], backend, cell, point) for tail, point in zip(tails, points, strict=True)
+        ]
 
     def record(self, axes: Iterable[str]) -> dict[str, Any]:
         return {"id": self.id, **self.cell.record(axes), "params": self.params}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], backend: str, axes: Iterable[str]) -> Target:
-        cell = Cell.of(record["op"], {axis: record.get(axis) for axis in axes})
-        return cls(record["id"], backend, cell, record["params"])
+        params = dict(record["params"])
+        if not all(isinstance(value, str | int | float) for value in params.values()):
+            raise ValueError(f"a parameter of {record['id']} is not text, a number or a boolean")
+        return cls(str(record["id"]), backend, Cell.from_record(record, axes), params)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,67 @@
+"""Expression trees. Equal trees are one object, so a tree is a cheap cache key."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+__all__ = ["MAX_DEPTH", "MAX_TERMS", "ExpressionError", "Node", "Table", "apply", "constant", "failure", "variable"]
+
+MAX_DEPTH = 64
+MAX_TERMS = 10_000
+"""Both count an expression with its named sub-expressions written out."""
+
+
+class ExpressionError(Exception):
+    """An expression that is malformed, or that has no value for some input."""
+
+
+class Table(dict[str, Any]):
+    """A mapping that is never changed after loading, and so can be part of a tree."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash(frozenset(self.items()))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    operator: str
+    """`constant`, `variable`, `failure`, or an operator or function as it is written."""
+    operands: tuple[Node, ...] = ()
+    value: Any = None
+    """A constant's value, a variable's name or a failure's message."""
+    names: tuple[str, ...] = ()
+    """The variables that the tree reads, sorted. `dtype.bytes` is one name."""
+    depth: int = 1
+    terms: int = 1
+
+
+@functools.lru_cache(maxsize=1 << 14, typed=True)
+def constant(value: Any) -> Node:
+    return Node("constant", value=value)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def variable(name: str) -> Node:
+    return Node("variable", value=name, names=(name,))
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def failure(message: str) -> Node:
+    """A value that is missing. It is an error only where an expression comes to need it."""
+    return Node("failure", value=message)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def apply(operator: str, *operands: Node) -> Node:
+    depth = 1 + max((operand.depth for operand in operands), default=0)
+    terms = 1 + sum(operand.terms for operand in operands)
+    if depth > MAX_DEPTH or terms > MAX_TERMS:
+        raise ExpressionError(f"the expression is past the limit of {MAX_DEPTH} levels or {MAX_TERMS:,} terms")
+    names = tuple(sorted({name for operand in operands for name in operand.names}))
+    return Node(operator, operands, None, names, depth, terms)

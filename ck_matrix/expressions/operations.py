@@ -1,0 +1,81 @@
+"""What each operator means."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ck_matrix.errors import unknown
+from ck_matrix.expressions.nodes import ExpressionError, Table
+
+__all__ = ["ON_NUMBERS", "ON_VALUES", "describe", "plain"]
+
+
+def plain(value: Any) -> Any:
+    """Whole numbers as `int`, whatever arithmetic made of them."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, Table | tuple):
+        return "a table" if isinstance(value, Table) else "a list"
+    if isinstance(value, str):
+        return f"the text {value!r}"
+    return str(value).lower()
+
+
+def _key(value: Any) -> str:
+    return value if isinstance(value, str) else describe(value)
+
+
+def _look_up(table: Any, key: Any) -> Any:
+    if isinstance(table, tuple) and type(key) is int and 0 <= key < len(table):
+        return table[key]
+    if not isinstance(table, Table):
+        raise ExpressionError(f"{describe(table)} has no entry {_key(key)!r}")
+    if _key(key) not in table:
+        raise ExpressionError(unknown("table key", _key(key), table))
+    return table[_key(key)]
+
+
+def _contains(item: Any, container: Any) -> bool:
+    if isinstance(container, Table):
+        return _key(item) in container
+    if not isinstance(container, tuple):
+        raise ExpressionError(f"`in` needs a list or a table, not {describe(container)}; a list of one is [x]")
+    return item in container
+
+
+ON_VALUES: dict[str, Callable[..., Any]] = {
+    "()": lambda *items: items,
+    "[]": _look_up,
+    "in": _contains,
+    "==": lambda left, right: left == right,
+    "!=": lambda left, right: left != right,
+}
+"""Operators on single values of any kind."""
+
+ON_NUMBERS: dict[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    # Exact for whole numbers below 2^53, and several times as fast as NumPy's own // and %.
+    "//": lambda left, right: np.floor(left / right),
+    "%": lambda left, right: left - right * np.floor(left / right),
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "abs": np.abs,
+    "ceil": np.ceil,
+    "floor": np.floor,
+    "max": lambda *numbers: functools.reduce(np.maximum, numbers),
+    "min": lambda *numbers: functools.reduce(np.minimum, numbers),
+}
+"""Operators on whole arrays of numbers."""

@@ -1,0 +1,1 @@
+"""From a root's files to the model. Nothing here runs anything that the files name."""

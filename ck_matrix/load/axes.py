@@ -1,0 +1,94 @@
+"""Read the axes, and what refers to them: lists of values, selectors, overrides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ck_matrix.errors import Location, unknown
+from ck_matrix.load.document import Map, frozen, items_of
+from ck_matrix.load.schema import matrix_schema
+from ck_matrix.load.validate import Faults
+from ck_matrix.model.axes import Axis, Codes, Names, Overrides, Selector, Value
+
+__all__ = ["RESERVED", "Vocabulary", "read_axes"]
+
+_OP_KEYS = matrix_schema({})["properties"]["ops"]["additionalProperties"]["properties"]
+_RECORD_KEYS = "op id params reason status ran_on verified error log runs attempts flaky known_failure"
+_RECORD_KEYS += " differences facts cached build_seconds true false"
+RESERVED = frozenset([*_OP_KEYS, *_RECORD_KEYS.split()])
+"""An axis is a key of ops and of plan and result records, so it cannot share a name with their own keys."""
+
+
+def read_axes(section: Map, faults: Faults) -> dict[str, Axis]:
+    axes: dict[str, Axis] = {}
+    for name, entry in section.items():
+        if name in RESERVED or not name.isidentifier():
+            cause = "is taken" if name in RESERVED else "must be letters, digits and _"
+            faults.add(f"the axis name {name!r} {cause}; choose another", name.location)
+            continue
+        if entry.flag("device") and (first := next((axis for axis in axes.values() if axis.is_device), None)):
+            faults.add(f"only one axis can be the device, and {first.name} is", entry["device"].location)
+        listed = entry.get("values") or Map()
+        values, aliases = {}, {}
+        for key, details in listed.items() if isinstance(listed, Map) else [(key, Map()) for key in listed]:
+            if key in values:
+                faults.add(f"{key!r} is listed twice", key.location)
+            attributes = {own: details[own] for own in details if own not in ("label", "aliases", "code")}
+            code = details["code"].typed if "code" in details else None
+            values[str(key)] = Value(str(key), details.text("label", key), frozen(attributes), key.location, code)
+            aliases[str(key)] = [details.text("label", key), *map(str, items_of(details.get("aliases")))]
+        codes = _read_codes(entry["codes"], name) if "codes" in entry else None
+        axes[str(name)] = Axis(str(name), values, Names(name, aliases), name.location, entry.flag("device"), codes)
+    return axes
+
+
+def _read_codes(entry: Map, axis: str) -> Codes:
+    mask = entry["mask"].typed if "mask" in entry else None
+    return Codes(entry.text("prefix", axis), mask, frozen(entry.section("reserved")), entry.location)
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    """Turns the words of a file into the names of ops and values, and reports those that it cannot."""
+
+    axes: Mapping[str, Axis]
+    ops: Names
+    faults: Faults
+
+    def find_all(self, words: Any, find: Callable[[str, Location], str]) -> tuple[str, ...]:
+        found: dict[str, None] = {}
+        for word in items_of(words):
+            with self.faults.catching():
+                name = find(word, word.location)
+                if name in found:
+                    self.faults.add(f"{name!r} is listed twice", word.location)
+                found[name] = None
+        return tuple(found)
+
+    def values(self, entry: Map) -> dict[str, tuple[str, ...]]:
+        """The lists under the keys of `entry` that are axes."""
+        return {name: self.find_all(entry[name], axis.find) for name, axis in self.axes.items() if name in entry}
+
+    def selectors(self, node: Any, ops: Iterable[str] | None = None) -> tuple[Selector, ...]:
+        """Read one selector or a list of them. One that names no op is for `ops`."""
+        selectors = []
+        for entry in items_of(node):
+            if not entry:
+                self.faults.add("a selection of cells needs an op or an axis", entry.location)
+            chosen = self.find_all(entry["op"], self.ops.find) if "op" in entry else ops
+            values = {axis: frozenset(names) for axis, names in self.values(entry).items()}
+            selectors.append(Selector(None if chosen is None else frozenset(chosen), values, entry.location))
+        return tuple(selectors)
+
+    def overrides(self, section: Map) -> Overrides:
+        overrides: dict[str, dict[str, Any]] = {}
+        for axis, by_value in section.items():
+            if axis not in self.axes:
+                self.faults.add(unknown("axis", axis, self.axes), axis.location)
+                continue
+            for word, attributes in by_value.items():
+                for value in self.find_all(word, self.axes[axis].find):
+                    overrides.setdefault(str(axis), {})[value] = frozen(attributes)
+        return overrides

@@ -1,0 +1,69 @@
+"""Read `sampling/`: the op weights and the tiers."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection
+from fractions import Fraction
+
+from ck_matrix.errors import InputError, unknown
+from ck_matrix.files import Tree
+from ck_matrix.load.document import Map
+from ck_matrix.load.schema import tiers_schema, weights_schema
+from ck_matrix.load.validate import Faults, check_format, read_document, validate
+from ck_matrix.model.axes import Names
+from ck_matrix.model.matrix import Tier, Weight
+
+__all__ = ["TIERS_FILE", "WEIGHTS_FILE", "read_tiers", "read_weights"]
+
+WEIGHTS_FILE = "sampling/op_weights.json"
+TIERS_FILE = "sampling/tiers.yaml"
+
+_BUILT_IN_TIERS = (
+    Tier("daily", "weighted", {"default": 64}),
+    Tier("smoke", "each-cell"),
+    Tier("weekly", "all"),
+    Tier("pairwise", "covering"),
+    Tier("pr", "changed"),
+)
+
+
+def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
+    if not files.has(WEIGHTS_FILE):
+        return {}
+    document = read_document(files, WEIGHTS_FILE, faults)
+    validate(document, weights_schema(), faults)
+    if document.text("version", "1").partition(".")[0] != "1":
+        raise InputError("this release reads version 1.0", document["version"].location)
+    weights: dict[str, Weight] = {}
+    for name, number in document.section("weights").items():
+        with faults.catching():
+            op = ops.find(name, name.location)
+            if op in weights:
+                raise InputError(f"{op} already has a weight, on line {weights[op].location.line}", name.location)
+            weights[op] = Weight(Fraction(repr(float(number.typed))), number.strip(), name.location)
+    return weights
+
+
+def read_tiers(files: Tree, backends: Collection[str], faults: Faults) -> dict[str, Tier]:
+    """The built-in tiers, changed and added to by the file."""
+    tiers = {tier.name: tier for tier in _BUILT_IN_TIERS}
+    if not files.has(TIERS_FILE):
+        return tiers
+    document = read_document(files, TIERS_FILE, faults)
+    check_format(document)
+    validate(document, tiers_schema(), faults)
+    for name, entry in document.section("tiers").items():
+        tier = tiers.get(name, dataclasses.replace(tiers["daily"], name=str(name)))
+        budget = entry.get("budget", Map())
+        budgets = budget if isinstance(budget, Map) else {"default": budget}
+        for backend in budgets:
+            if backend not in ("default", *backends):
+                faults.add(unknown("back end", backend, ["default", *backends]), budgets[backend].location)
+        tiers[str(name)] = Tier(
+            str(name),
+            entry.text("method", tier.method),
+            {**tier.budget, **{str(backend): number.typed for backend, number in budgets.items()}},
+            entry["strength"].typed if "strength" in entry else tier.strength,
+        )
+    return tiers

@@ -1,0 +1,143 @@
+"""Check documents against their schema, and gather every fault instead of stopping at the first."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from jsonschema import Draft7Validator, ValidationError, validators
+
+from ck_matrix.errors import Fault, InputError, Location, unknown
+from ck_matrix.files import Tree, decode
+from ck_matrix.load.document import Map, Text, compose
+from ck_matrix.load.schema import FORMAT
+
+__all__ = ["MOST_FAULTS", "Faults", "check_format", "read_document", "validate"]
+
+MOST_FAULTS = 100
+
+_KINDS = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a whole number"}
+_KINDS |= {"number": "a number", "boolean": "true or false"}
+
+
+class Faults(list[Fault]):
+    def add(self, message: str, location: Location) -> None:
+        self.append(Fault(message, location))
+        if len(self) >= MOST_FAULTS:
+            self.raise_any()
+
+    @contextlib.contextmanager
+    def catching(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.extend(error.faults)
+            if len(self) >= MOST_FAULTS:
+                self.raise_any()
+
+    def raise_any(self) -> None:
+        if self:
+            first = list(dict.fromkeys(self))[:MOST_FAULTS]
+            raise InputError(sorted(first, key=lambda fault: fault.location or Location("")))
+
+
+def read_document(files: Tree, name: str, faults: Faults) -> Map:
+    label = files.label(name)
+    document = compose(decode(files.read(name), label), label, faults)
+    if not isinstance(document, Map):
+        raise InputError(f"expected a mapping, found {_found(document)}", document.location)
+    document.location = Location(label, 1)
+    return document
+
+
+def check_format(document: Map) -> None:
+    version = document.get("format")
+    if isinstance(version, Text) and version.isdigit() and version != str(FORMAT):
+        raise InputError(f"format {version} is unknown; this release reads format {FORMAT}", version.location)
+
+
+def validate(document: Map, schema: dict[str, Any], faults: Faults) -> None:
+    """Report what breaks the schema and cut it out, so that the rest can be read and checked too."""
+    cuts = []
+    for error in _Validator(schema).iter_errors(document):
+        node = error.instance
+        if error.validator == "additionalProperties":
+            known = error.schema["properties"]  # type: ignore[index]
+            for key in [key for key in node if key not in known]:
+                faults.add(unknown("key", key, known), key.location)
+                cuts.append((node, key))
+        elif error.validator == "required":
+            for key in error.schema["required"]:  # type: ignore[index]
+                if key not in node:
+                    faults.add(f"the key {key!r} is missing", node.location)
+        else:
+            faults.add(_explain(error), node.location)
+            parent: Any = document
+            *steps, last = error.absolute_path
+            for step in steps:
+                parent = parent[step]
+            if "properties" in error.schema and isinstance(parent, Map):  # type: ignore[operator]
+                parent[last] = _empty_at(node.location)  # its name stays known, which spares follow-on errors
+            else:
+                cuts.append((parent, last))
+    distinct = {(id(parent), key): (parent, key) for parent, key in cuts}
+    for parent, key in sorted(distinct.values(), key=lambda cut: -cut[1] if isinstance(cut[1], int) else 0):
+        del parent[key]
+
+
+def _empty_at(location: Location) -> Map:
+    empty = Map()
+    empty.location = location
+    return empty
+
+
+def _found(node: Any) -> str:
+    if isinstance(node, Text):
+        return repr(node[:60])
+    return "a list" if isinstance(node, list) else "a mapping" if node else "nothing"
+
+
+def _explain(error: ValidationError) -> str:
+    node, wanted = error.instance, error.validator_value
+    if error.validator == "enum":
+        assert isinstance(wanted, list)
+        return unknown("value", node, wanted) if isinstance(node, Text) else f"expected text, found {_found(node)}"
+    if error.validator == "type":
+        kinds = [wanted] if isinstance(wanted, str) else list(wanted)  # type: ignore[arg-type]
+        hidden = {"null", "number", "boolean"} if "string" in kinds else {"null"}
+        names = [_KINDS[kind] for kind in kinds if kind not in hidden]
+        if kinds == ["number"] and isinstance(node, Text) and node.lower().strip("+-.").startswith(("inf", "nan")):
+            names = ["a finite number"]
+        return f"expected {' or '.join(names)}, found {_found(node)}"
+    return error.message
+
+
+def _is_number(_: Any, node: Any) -> bool:
+    try:
+        return isinstance(node, Text) and math.isfinite(float(node if type(node.typed) is not int else node.typed))
+    except ValueError:
+        return False
+
+
+def _bound(word: str, sign: int) -> Any:
+    def check(validator: Any, limit: float, node: Any, _: Any) -> Iterator[ValidationError]:
+        if validator.is_type(node, "number") and sign * (float(node.typed) - limit) < 0:
+            yield ValidationError(f"must be at {word} {limit}, not {node}")
+
+    return check
+
+
+_Validator = validators.extend(  # type: ignore[no-untyped-call]
+    Draft7Validator,
+    {"minimum": _bound("least", 1), "maximum": _bound("most", -1)},
+    type_checker=Draft7Validator.TYPE_CHECKER.redefine_many(
+        {
+            "null": lambda _, node: node == {},
+            "number": _is_number,
+            "integer": lambda _, node: isinstance(node, Text) and type(node.typed) is int,
+            "boolean": lambda _, node: isinstance(node, Text) and type(node.typed) is bool,
+        }
+    ),
+)

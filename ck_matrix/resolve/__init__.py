@@ -1,0 +1,1 @@
+"""From the model to cells, valid targets and jobs."""
