@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection
 from fractions import Fraction
 
@@ -20,7 +19,7 @@ WEIGHTS_FILE = "sampling/op_weights.json"
 TIERS_FILE = "sampling/tiers.yaml"
 
 _BUILT_IN_TIERS = (
-    Tier("daily", "weighted", {"default": 64}),
+    Tier("daily", "weighted"),
     Tier("smoke", "each-cell"),
     Tier("weekly", "all"),
     Tier("pairwise", "covering"),
@@ -54,7 +53,7 @@ def read_tiers(files: Tree, backends: Collection[str], faults: Faults) -> dict[s
     check_format(document)
     validate(document, tiers_schema(), faults)
     for name, entry in document.section("tiers").items():
-        tier = tiers.get(name, dataclasses.replace(tiers["daily"], name=str(name)))
+        tier = tiers.get(name, Tier(str(name), "weighted"))
         budget = entry.get("budget", Map())
         budgets = budget if isinstance(budget, Map) else {"default": budget}
         for backend in budgets:

@@ -76,7 +76,7 @@ class Tier:
     name: str
     method: str
     """`weighted`, `each-cell`, `all`, `covering` or `changed`."""
-    budget: Mapping[str, int] = field(default_factory=dict)
+    budget: Mapping[str, int] = field(default_factory=lambda: {"default": 64})
     """Targets for each device, by back end; `default` serves the others."""
     strength: int = 2
 

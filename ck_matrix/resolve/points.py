@@ -31,14 +31,13 @@ class Factor:
     def codes(self, rows: Any = slice(None)) -> Codes:
         return np.stack(np.unravel_index(self.keys[rows], self.sizes), axis=-1)
 
+    def column(self, column: int) -> NDArray[np.int64]:
+        return self.keys // math.prod(self.sizes[column + 1 :]) % self.sizes[column]
+
     @functools.cached_property
     def taken(self) -> tuple[int, ...]:
         """For each parameter, how many of its values some valid combination has."""
-        strides = [math.prod(self.sizes[column + 1 :]) for column in range(len(self.sizes))]
-        return tuple(
-            int(np.count_nonzero(np.bincount(self.keys // stride % size)))
-            for stride, size in zip(strides, self.sizes, strict=True)
-        )
+        return tuple(int(np.count_nonzero(np.bincount(self.column(own)))) for own in range(len(self.sizes)))
 
 
 class Points:

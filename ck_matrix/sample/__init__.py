@@ -1,0 +1,1 @@
+"""From valid targets to a plan. Nothing is stored: the matrix and the date fix every choice."""
