@@ -1,0 +1,27 @@
+# yaml-language-server: $schema=../schema.json
+format: 1
+
+spaces:
+  triton_fmha:
+    extends: triton_matrix_units
+    ops: [fmha]
+    sources: [kernels/fmha.py]
+    settings: {kernel: "kernels/fmha.py:trial"}
+    params:
+      block_m: [32, 64, 128]
+      block_n: [32, 64]
+      head_size: [32, 64, 128]
+      causal: [false, true]
+    define:
+      # A lane holds its share of the scores and of the output; a step loads keys and values.
+      triton_accumulators: block_m * (block_n + head_size) / triton_threads
+      triton_step_elements: 2 * block_n * head_size
+      triton_most_loads: 32
+    problems:
+      # The second sequence of each batch has half as many keys as the first.
+      - sizes: {batch: 2, heads: 2, queries: "max(block_m, (num_stages + 1) * block_n) + 7", keys: (num_stages + 2) * block_n - 5}
+        case: {loop: "'steady'"}
+      - sizes: {batch: 2, heads: 1, queries: block_m, keys: num_stages * block_n}
+        case: {loop: "'fills the pipeline'"}
+      - sizes: {batch: 1, heads: 1, queries: 1, keys: 1}
+        case: {loop: "'part of a step'"}
