@@ -103,6 +103,9 @@ class Toolchains:
         for words in probed:
             if not self._try(compiler, *flags, *words, "-c", "empty.cpp").code:
                 flags += words
+        if self._launcher:
+            # The flag also compresses preprocessed text. ccache then sees no header and serves stale objects.
+            flags = [flag for flag in flags if flag != "--offload-compress"]
         link_flags = (*data["link"], f"--offload-arch={gfx}", *self._extra_link, *engine.libraries)
         if engine.libraries and (trial := self._try(compiler, "empty.cpp", *link_flags)).code:
             raise InputError(f"{engine.id} needs {' '.join(engine.libraries)}: {trial.complaint}")

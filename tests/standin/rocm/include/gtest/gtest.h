@@ -2,19 +2,18 @@
 #pragma once
 #include <stdio.h>
 
-#define TEST(suite, name)                                        \
-    static bool body();                                          \
-    int main()                                                   \
-    {                                                            \
-        puts("[ RUN      ] " #suite "." #name);                  \
-        if(body())                                               \
-        {                                                        \
-            puts("[       OK ] " #suite "." #name " (0 ms)");    \
-            puts("[  PASSED  ] 1 test.");                        \
-            return 0;                                            \
-        }                                                        \
-        puts("[  FAILED  ] " #suite "." #name " (0 ms)");        \
-        puts("[  PASSED  ] 0 tests.");                           \
-        return 1;                                                \
-    }                                                            \
-    static bool body()
+static bool test_failed = false;
+
+#define EXPECT_TRUE(condition) test_failed |= !(condition)
+
+#define TEST(suite, name)                                                           \
+    static void body();                                                             \
+    int main()                                                                      \
+    {                                                                               \
+        puts("[ RUN      ] " #suite "." #name);                                     \
+        body();                                                                     \
+        printf("[%s] " #suite "." #name " (0 ms)\n", test_failed ? "  FAILED  " : "       OK "); \
+        puts(test_failed ? "[  PASSED  ] 0 tests." : "[  PASSED  ] 1 test.");       \
+        return test_failed;                                                         \
+    }                                                                               \
+    static void body()

@@ -21,7 +21,7 @@ if args.list_blobs:
     (args.working_path / f"reduce_{args.variant}_blobs_list.txt").write_text("\n".join(tests) + "\n")
 else:
     for name, (kept, rows, columns) in tests.items():
-        test = f"TEST(Reduce, {args.variant}) {{ return sums_agree({kept}, {rows * columns}); }}"
+        test = f"TEST(Reduce, {args.variant}) {{ EXPECT_TRUE(sums_agree({kept}, {rows * columns})); }}"
         (args.working_path / f"test_{name}.cpp").write_text(
             f'#include "test_multi_reduce2d_impl.hpp"\n{test}\n'
         )
