@@ -1,0 +1,34 @@
+"""A job matrix for GitHub Actions."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import Counter
+
+from ck_matrix.errors import InputError
+from ck_matrix.export.request import Request
+
+__all__ = ["MOST_JOBS", "github_matrix"]
+
+MOST_JOBS = 256
+"""GitHub's limit for one matrix."""
+
+
+def github_matrix(request: Request) -> str:
+    """Shards of each device's targets, on one line, as `$GITHUB_OUTPUT` needs. Jobs grow to fit the limit."""
+    axis = request.needed_plan().device_axis
+    counts = Counter(target.cell.get(axis) for target in request.targets())
+    if len(counts) > MOST_JOBS:
+        raise InputError(f"the plan has {len(counts)} devices, but GitHub allows {MOST_JOBS} jobs")
+    if None in counts:  # no filter on the device selects these targets, so the whole plan is sharded
+        counts = Counter({None: counts.total()})
+    size = max(request.targets_per_job, math.ceil(counts.total() / MOST_JOBS))
+    while sum(math.ceil(count / size) for count in counts.values()) > MOST_JOBS:
+        size += 1
+    jobs = []
+    for device, count in sorted(counts.items()):
+        shards = math.ceil(count / size)
+        where = {axis: device} if device else {}
+        jobs += [{**where, "shard": f"{index}/{shards}"} for index in range(1, shards + 1)]
+    return json.dumps({"include": jobs}, separators=(",", ":")) + "\n"

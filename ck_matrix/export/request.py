@@ -1,0 +1,40 @@
+"""What an export is made from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ck_matrix.errors import InputError
+from ck_matrix.model.axes import EVERYTHING, Selector
+from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.plan import Plan
+from ck_matrix.model.targets import Target
+
+__all__ = ["Output", "Request"]
+
+Output = str | Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    matrix: Matrix
+    plan: Plan | None = None
+    selector: Selector = EVERYTHING
+    backend: str | None = None
+    """Counts only where there is no plan."""
+    commit: str = "unknown"
+    """CK's commit, for manifests."""
+    targets_per_job: int = 200
+
+    def needed_plan(self) -> Plan:
+        if self.plan is None:
+            raise InputError("this format needs a plan; make one with `ck-matrix sample`")
+        return self.plan
+
+    def targets(self) -> list[Target]:
+        """The selected targets of the plan: at least one."""
+        targets = [target for target in self.needed_plan().targets if self.selector.matches(target.cell)]
+        if not targets:
+            raise InputError("the selection leaves no target of the plan")
+        return targets
