@@ -5,12 +5,12 @@ Each sequence of the batch has its own number of keys. Under a causal mask, quer
 
 import math
 
-import ml_dtypes
 import numpy as np
 import triton
 import triton.language as tl
 
 from ck_matrix.backends.triton.contract import Expected, Fixed, Input, Launch, Output, Setup, Trial, Values
+from ck_matrix.backends.triton.formats import limits
 from kernels import references
 from kernels.host import options, view
 from kernels.tiles import Matrix, Tiling, load_tile, shifted, store_tile
@@ -44,8 +44,8 @@ def fmha(
     values = Matrix(v.pointer + head * head_strides[2], length, v.columns, v.row_stride, v.column_stride)
     queries = load_tile(shifted(q, head * head_strides[0]), row, 0, T.m, T.k, T)
     largest = tl.full((T.m,), -float("inf"), tl.float32)
-    weight_sum = tl.zeros((T.m,), tl.float32)
-    total = tl.zeros((T.m, T.k), tl.float32)
+    weight_sum = tl.full((T.m,), 0, tl.float32)
+    total = tl.full((T.m, T.k), 0, tl.float32)
     for step in range(tl.cdiv(tl.minimum(length, row + T.m) if CAUSAL else length, T.n)):
         first = step * T.n
         scores = tl.dot(queries, load_tile(keys, 0, first, T.k, T.n, T)) * (scale * LOG2_E)
@@ -90,7 +90,7 @@ def trial(setup: Setup) -> Trial:
         )
         # Each weight is rounded to the input type, and is the exponential of a sum with its own error.
         summing = accumulation(keys, dtype, setup.vendor) + 8 * accumulation(tiling.k, dtype, setup.vendor)
-        underflow = math.sqrt(keys) * float(ml_dtypes.finfo(dtype).smallest_subnormal) / BOOST.value
+        underflow = math.sqrt(keys) * float(limits(dtype).smallest_subnormal) / BOOST.value
         return {
             out: Expected(
                 value, output_rounding(value, out.dtype) + (epsilon(dtype) / 2 + summing) * size + underflow

@@ -46,7 +46,7 @@ def add_splits(
     partials: tl.tuple, c: tl.tuple, split_stride: tl.tensor, splits: tl.tensor, T: tl.constexpr
 ) -> None:
     row, column = corner(tl.program_id(0), c, T)
-    total = tl.zeros((T.m, T.n), tl.float32)
+    total = tl.full((T.m, T.n), 0, tl.float32)
     for split in range(splits):
         total += load_tile(shifted(partials, split * split_stride), row, column, T.m, T.n, T)
     store_tile(c, row, column, total, T)

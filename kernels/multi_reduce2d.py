@@ -32,8 +32,8 @@ def multi_reduce2d(
     """`x` is the first of the slices along the middle dimension."""
     row = tl.program_id(0) * T.m
     across = tl.cdiv(x.columns, T.n)
-    total = tl.zeros((T.m, T.n), tl.float32)
-    total_of_squares = tl.zeros((T.m, T.n), tl.float32)
+    total = tl.full((T.m, T.n), 0, tl.float32)
+    total_of_squares = tl.full((T.m, T.n), 0, tl.float32)
     for step in range(tl.program_id(1), slices * across, BLOCKS):
         part = shifted(x, step // across * slice_stride)
         values = load_tile(part, row, step % across * T.n, T.m, T.n, T).to(tl.float32)

@@ -159,7 +159,7 @@ def main_loop(
     T: tl.constexpr,
 ) -> Any:
     """Sum one tile of C over a range of K. `STEP` is the op's own: it adds what `T.k` elements of K give."""
-    total = tl.zeros((T.m, T.n), tl.float32)
+    total = tl.full((T.m, T.n), 0, tl.float32)
     for step in range(k_begin // T.k, tl.cdiv(k_end, T.k)):
         total = STEP(total, operands, row, column, step * T.k, T)
     return total

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 
-import ml_dtypes
 import numpy as np
 
 from ck_matrix.backends.triton.contract import Array, Expected, Vendor
+from ck_matrix.backends.triton.formats import limits
 
 __all__ = ["accumulation", "epsilon", "expect_products", "output_rounding"]
 
@@ -16,11 +16,11 @@ _SIGMAS = 4
 
 def epsilon(dtype: str) -> float:
     """One unit in the last place of 1, which is twice the worst error of rounding to nearest."""
-    return float(ml_dtypes.finfo(dtype).eps)
+    return float(limits(dtype).eps)
 
 
 def output_rounding(value: Array, dtype: str) -> Array:
-    return epsilon(dtype) * np.abs(value) + float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    return np.asarray(epsilon(dtype) * np.abs(value) + float(limits(dtype).smallest_subnormal))
 
 
 def accumulation(terms: int, operand: str, vendor: Vendor) -> float:

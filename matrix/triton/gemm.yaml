@@ -5,6 +5,7 @@ format: 1
 define:
   triton_short_k: triton_short
   triton_k_pieces: 1
+  triton_tiles_down: 3
   triton_least_n: 0
 
 rules:
@@ -12,7 +13,7 @@ rules:
     when: max(block_m, block_n) > 128
     require: >-
       min(block_m, block_n) == 128 and num_warps == 8 and padding != 'element' and k_splits == 1
-      and schedule == 'tiled' and gfx.registers >= 512 and triton_mma_type == dtype.a
+      and schedule == 'tiled' and triton_mma_type == dtype.a
     reason: A side of 256 is for large aligned problems, and leaves no registers for anything else.
   triton-scale-blocks-hold-tiles:
     when: scale_width > 1
@@ -36,10 +37,10 @@ spaces:
       # Several tiles each way, and more K steps than the pipeline has stages. `programs` makes a
       # persistent program take several tiles, and a stream-K program share them.
       - sizes:
-          m: 2 * block_m - triton_short
+          m: triton_tiles_down * block_m - triton_short
           n: max(2 * block_n, triton_least_n) - triton_short
           k: (num_stages + 2) * triton_k_pieces * block_k - triton_short_k
-          programs: 3
+          programs: 4
         case: {loop: "'steady'"}
       # The pipeline's prologue and epilogue meet, or overlap, when K is short.
       - sizes: {m: block_m, n: block_n, k: steps * block_k}
@@ -62,10 +63,11 @@ spaces:
       block_m: [32, 64, 128, 256]
       block_n: [32, 64, 128, 256]
       k_splits: [1, 2]
-      group_m: [1, 8]
+      group_m: [1, 4]
     define:
       triton_k_pieces: k_splits
-      triton_most_accumulators: 64
+      # One whole group of tile rows, and part of another.
+      triton_tiles_down: group_m + 2
     rules: [triton-large-tiles-are-plain]
 
   triton_gemm_multi_d:

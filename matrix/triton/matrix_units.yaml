@@ -7,11 +7,12 @@ define:
   # The type in which operands reach the matrix instruction.
   triton_mma_type: dtype.a if gfx.fp8_mma or dtype.bytes > 1 else 'fp16'
   triton_accumulators: block_m * block_n / triton_threads
-  triton_most_accumulators: 64
+  triton_most_accumulators: 32 if padding == 'element' else 64
   # The operand elements that a workgroup loads in one step of its main loop.
   triton_step_elements: (block_m + block_n) * block_k
   triton_loads: triton_step_elements / triton_threads
-  triton_most_loads: 32 if padding == 'element' else 64
+  # A register holds one element that is loaded alone, or four bytes of a vector.
+  triton_most_loads: 24 if padding == 'element' else 128 if triton_mma_type in ('fp8', 'bf8') else 64
   triton_buffers: num_stages if gfx.direct_lds else max(num_stages - 1, 1)
   triton_lds_bytes: triton_buffers * triton_step_elements * dtype.bytes
 

@@ -124,9 +124,7 @@ class TritonBackend(Backend):
         for launch in trial.launches:
             kernel = compiler.load(launch, folder)
             if kernel is None and compiler.own:
-                raise Refused(
-                    f"this problem needs other types, constants or options than {launch.kernel.__name__} was built with"
-                )
+                raise Refused(f"{launch.kernel.__name__} was built with other types, constants or options")
             try:
                 kernel = kernel or compiler.compile(launch)
             except Exception as error:

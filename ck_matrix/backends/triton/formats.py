@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["PORTABLE", "is_integer", "round_to", "widen"]
+__all__ = ["PORTABLE", "is_integer", "limits", "round_to", "widen"]
 
 PORTABLE = {"float8_e4m3fnuz": "float8_e4m3fn", "float8_e5m2fnuz": "float8_e5m2"}
 """The OCP formats that stand in for fnuz ones on a GPU other than the target's own."""
@@ -19,10 +19,16 @@ def is_integer(dtype: str) -> bool:
     return dtype.startswith(("int", "uint"))
 
 
+def limits(dtype: str) -> Any:
+    """`finfo` or `iinfo`, whichever suits."""
+    describe: Any = ml_dtypes.iinfo if is_integer(dtype) else ml_dtypes.finfo
+    return describe(dtype)
+
+
 def round_to(values: ArrayLike, dtype: str) -> NDArray[Any]:
     """Round to nearest even. Formats of a byte or less saturate, as they do on GPUs."""
     if np.dtype(dtype).itemsize == 1 and not is_integer(dtype):
-        largest = float(ml_dtypes.finfo(dtype).max)
+        largest = float(limits(dtype).max)
         values = np.clip(values, -largest, largest)
     return np.asarray(values).astype(dtype)
 

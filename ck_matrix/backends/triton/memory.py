@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +20,7 @@ from ck_matrix.backends.triton.contract import (
     Tensor,
     Trial,
 )
-from ck_matrix.backends.triton.formats import is_integer, round_to
+from ck_matrix.backends.triton.formats import is_integer, limits, round_to
 
 __all__ = ["Bytes", "Memory", "tensors_in"]
 
@@ -136,8 +135,9 @@ def _draw(tensor: Input, random: np.random.Generator) -> Any:
     if tensor.fill:
         return tensor.fill(random, tensor.shape)
     if is_integer(tensor.dtype):
-        limits = ml_dtypes.iinfo(tensor.dtype)
-        return random.integers(limits.min, limits.max, tensor.shape, endpoint=True)
+        return random.integers(
+            limits(tensor.dtype).min, limits(tensor.dtype).max, tensor.shape, endpoint=True
+        )
     return random.standard_normal(tensor.shape, np.float32)
 
 
