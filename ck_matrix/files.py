@@ -11,7 +11,16 @@ from typing import Any, Protocol
 
 from ck_matrix.errors import InputError, Location
 
-__all__ = ["MAX_FILE_BYTES", "Folder", "Tree", "decode", "read_bytes", "read_json", "read_text", "write_atomically"]
+__all__ = [
+    "MAX_FILE_BYTES",
+    "Folder",
+    "Tree",
+    "decode",
+    "read_bytes",
+    "read_json",
+    "read_text",
+    "write_atomically",
+]
 
 MAX_FILE_BYTES = 8 << 20
 """The limit for a file that people write. Plans and results pass their own."""
@@ -45,7 +54,9 @@ class Folder:
 
     def names(self, folder: str) -> list[str]:
         top = self.inside(folder)
-        return sorted(f"{folder}/{path.relative_to(top).as_posix()}" for path in top.rglob("*") if not path.is_dir())
+        return sorted(
+            f"{folder}/{path.relative_to(top).as_posix()}" for path in top.rglob("*") if not path.is_dir()
+        )
 
     def has(self, name: str) -> bool:
         return os.path.isfile(self.inside(name))  # noqa: PTH113  (Path.is_file raises on a name too long)
@@ -88,7 +99,9 @@ def read_json(path: Path, limit: int = MAX_FILE_BYTES) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(f"not valid JSON: {error.msg}", Location(str(path), error.lineno)) from None
     except (RecursionError, ValueError):
-        raise InputError("not valid JSON: nested too deeply or a number too long", Location(str(path))) from None
+        raise InputError(
+            "not valid JSON: nested too deeply or a number too long", Location(str(path))
+        ) from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

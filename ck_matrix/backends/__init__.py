@@ -1,0 +1,1 @@
+"""The drivers that build and run targets."""

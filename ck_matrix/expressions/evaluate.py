@@ -161,7 +161,9 @@ def _on_numbers(operator: str, operands: list[Outcome]) -> Outcome:
     if result.dtype != bool and result.size and not max(result.max(), -result.min()) <= LARGEST_NUMBER:
         by_zero = (arrays[-1] == 0) & (operator in ("/", "//", "%"))
         invalid = ~(np.abs(result) <= LARGEST_NUMBER)
-        undefined += _only(invalid, [(by_zero, "division by zero"), (invalid, "a number is past the limit of 2^53")])
+        undefined += _only(
+            invalid, [(by_zero, "division by zero"), (invalid, "a number is past the limit of 2^53")]
+        )
         result = np.where(invalid, 1.0, result)
     return Outcome(result, undefined)
 

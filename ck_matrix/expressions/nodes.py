@@ -6,7 +6,17 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-__all__ = ["MAX_DEPTH", "MAX_TERMS", "ExpressionError", "Node", "Table", "apply", "constant", "failure", "variable"]
+__all__ = [
+    "MAX_DEPTH",
+    "MAX_TERMS",
+    "ExpressionError",
+    "Node",
+    "Table",
+    "apply",
+    "constant",
+    "failure",
+    "variable",
+]
 
 MAX_DEPTH = 64
 MAX_TERMS = 10_000
@@ -62,6 +72,8 @@ def apply(operator: str, *operands: Node) -> Node:
     depth = 1 + max((operand.depth for operand in operands), default=0)
     terms = 1 + sum(operand.terms for operand in operands)
     if depth > MAX_DEPTH or terms > MAX_TERMS:
-        raise ExpressionError(f"the expression is past the limit of {MAX_DEPTH} levels or {MAX_TERMS:,} terms")
+        raise ExpressionError(
+            f"the expression is past the limit of {MAX_DEPTH} levels or {MAX_TERMS:,} terms"
+        )
     names = tuple(sorted({name for operand in operands for name in operand.names}))
     return Node(operator, operands, None, names, depth, terms)

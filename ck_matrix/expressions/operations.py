@@ -45,7 +45,9 @@ def _contains(item: Any, container: Any) -> bool:
     if isinstance(container, Table):
         return _key(item) in container
     if not isinstance(container, tuple):
-        raise ExpressionError(f"`in` needs a list or a table, not {describe(container)}; a list of one is [x]")
+        raise ExpressionError(
+            f"`in` needs a list or a table, not {describe(container)}; a list of one is [x]"
+        )
     return item in container
 
 

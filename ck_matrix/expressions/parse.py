@@ -57,7 +57,9 @@ def parse(text: str) -> Node:
             tree = ast.parse(text.replace("\n", " ").strip(), mode="eval")
     except SyntaxError as error:
         near = (error.text or "")[max((error.offset or 1) - 1, 0) :][:20].strip()
-        raise ExpressionError(f"not an expression: {error.msg}" + (f" near {near!r}" if near else "")) from None
+        raise ExpressionError(
+            f"not an expression: {error.msg}" + (f" near {near!r}" if near else "")
+        ) from None
     except (ValueError, RecursionError, MemoryError):
         raise ExpressionError("not an expression: it is nested too deeply or holds a NUL") from None
     return _convert(tree.body, 1, text)
@@ -105,7 +107,9 @@ def _convert(tree: ast.expr, depth: int, text: str) -> Node:
             if name not in _FUNCTIONS:
                 raise ExpressionError(unknown("function", name, _FUNCTIONS))
             if not arguments or _FUNCTIONS[name] != (len(arguments) > 1):
-                raise ExpressionError(f"{name} takes {'two or more numbers' if _FUNCTIONS[name] else 'one number'}")
+                raise ExpressionError(
+                    f"{name} takes {'two or more numbers' if _FUNCTIONS[name] else 'one number'}"
+                )
             return apply(name, *convert(*arguments))
     source = ast.get_source_segment(text.replace("\n", " ").strip(), tree) or text
     raise ExpressionError(f"{source[:60]!r} is not allowed in an expression")

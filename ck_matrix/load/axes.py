@@ -16,7 +16,7 @@ __all__ = ["RESERVED", "Vocabulary", "read_axes"]
 
 _OP_KEYS = matrix_schema({})["properties"]["ops"]["additionalProperties"]["properties"]
 _RECORD_KEYS = "op id params reason status ran_on verified error log runs attempts flaky known_failure"
-_RECORD_KEYS += " differences facts cached build_seconds true false"
+_RECORD_KEYS += " differences facts cached build_seconds build_id true false"
 RESERVED = frozenset([*_OP_KEYS, *_RECORD_KEYS.split()])
 """An axis is a key of ops and of plan and result records, so it cannot share a name with their own keys."""
 
@@ -37,10 +37,14 @@ def read_axes(section: Map, faults: Faults) -> dict[str, Axis]:
                 faults.add(f"{key!r} is listed twice", key.location)
             attributes = {own: details[own] for own in details if own not in ("label", "aliases", "code")}
             code = details["code"].typed if "code" in details else None
-            values[str(key)] = Value(str(key), details.text("label", key), frozen(attributes), key.location, code)
+            values[str(key)] = Value(
+                str(key), details.text("label", key), frozen(attributes), key.location, code
+            )
             aliases[str(key)] = [details.text("label", key), *map(str, items_of(details.get("aliases")))]
         codes = _read_codes(entry["codes"], name) if "codes" in entry else None
-        axes[str(name)] = Axis(str(name), values, Names(name, aliases), name.location, entry.flag("device"), codes)
+        axes[str(name)] = Axis(
+            str(name), values, Names(name, aliases), name.location, entry.flag("device"), codes
+        )
     return axes
 
 
@@ -69,7 +73,9 @@ class Vocabulary:
 
     def values(self, entry: Map) -> dict[str, tuple[str, ...]]:
         """The lists under the keys of `entry` that are axes."""
-        return {name: self.find_all(entry[name], axis.find) for name, axis in self.axes.items() if name in entry}
+        return {
+            name: self.find_all(entry[name], axis.find) for name, axis in self.axes.items() if name in entry
+        }
 
     def selectors(self, node: Any, ops: Iterable[str] | None = None) -> tuple[Selector, ...]:
         """Read one selector or a list of them. One that names no op is for `ops`."""

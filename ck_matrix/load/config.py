@@ -78,11 +78,15 @@ class Config:
     def applied_to(self, space: Space) -> Space:
         """A parameter that the file leaves out takes its default, or else keeps the space's list."""
         params = {
-            name: Param(self.values.get(name, own.values if own.default is None else (own.default,)), own.default)
+            name: Param(
+                self.values.get(name, own.values if own.default is None else (own.default,)), own.default
+            )
             for name, own in space.params.items()
         }
         return dataclasses.replace(space, params=params)
 
 
 def _is_point(item: object, params: set[str]) -> bool:
-    return isinstance(item, Map) and bool(item) and all(k in params and isinstance(item[k], Text) for k in item)
+    return (
+        isinstance(item, Map) and bool(item) and all(k in params and isinstance(item[k], Text) for k in item)
+    )

@@ -110,7 +110,9 @@ class _Composer:
 
     def document(self) -> Any:
         documents = [
-            self.node(next(self.events), "", 0) for event in self.events if isinstance(event, yaml.DocumentStartEvent)
+            self.node(next(self.events), "", 0)
+            for event in self.events
+            if isinstance(event, yaml.DocumentStartEvent)
         ]
         documents = [document for document in documents if document != {}] or [Map()]
         if len(documents) > 1:
@@ -158,7 +160,9 @@ class _Composer:
                 for base in items_of(value):
                     mapping.update({name: base[name] for name in base if name not in mapping})
             elif key in lines:
-                self.faults.append(Fault(f"duplicate key {key!r}; it is first on line {lines[key]}", key.location))
+                self.faults.append(
+                    Fault(f"duplicate key {key!r}; it is first on line {lines[key]}", key.location)
+                )
             else:
                 mapping[key], lines[key] = value, key.location.line
         return mapping
@@ -169,4 +173,6 @@ class _Composer:
         if self.size > MAX_NODES:
             raise InputError(f"past the limit of {MAX_NODES:,} values, with aliases written out", location)
         if depth > MAX_NESTING:
-            raise InputError(f"past the limit of {MAX_NESTING} levels of nesting", Location(self.file, location.line))
+            raise InputError(
+                f"past the limit of {MAX_NESTING} levels of nesting", Location(self.file, location.line)
+            )

@@ -27,7 +27,9 @@ def _reason(entry: Map) -> str:
     return " ".join(entry.text("reason").split())
 
 
-def read_known_failures(section: Map, backends: Collection[str], words: Vocabulary) -> dict[str, KnownFailure]:
+def read_known_failures(
+    section: Map, backends: Collection[str], words: Vocabulary
+) -> dict[str, KnownFailure]:
     failures = {}
     status_names = Names("status", dict.fromkeys(FAILURES, ()))
     for name, entry in section.items():
@@ -50,7 +52,11 @@ def read_known_failures(section: Map, backends: Collection[str], words: Vocabula
 def read_known_gaps(section: Map, backends: Collection[str], words: Vocabulary) -> dict[str, KnownGap]:
     return {
         str(name): KnownGap(
-            str(name), _backend(entry, backends, words), words.selectors(entry.get("cells")), _reason(entry), name.location
+            str(name),
+            _backend(entry, backends, words),
+            words.selectors(entry.get("cells")),
+            _reason(entry),
+            name.location,
         )
         for name, entry in section.items()
     }

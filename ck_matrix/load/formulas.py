@@ -37,7 +37,9 @@ def read_rules(section: Map, faults: Faults) -> dict[str, Rule]:
         if "require" in entry:
             formula = read_formula(entry["require"], faults)
         when = read_formula(entry["when"], faults) if "when" in entry else None
-        rules[str(name)] = Rule(str(name), formula, " ".join(entry.text("reason").split()), name.location, when)
+        rules[str(name)] = Rule(
+            str(name), formula, " ".join(entry.text("reason").split()), name.location, when
+        )
     return rules
 
 
@@ -68,7 +70,9 @@ class Scope:
         formula, when = self.link(rule.formula), rule.when and self.link(rule.when)
         if when:
             try:
-                formula = dataclasses.replace(formula, node=apply("or", apply("not", when.node), formula.node))
+                formula = dataclasses.replace(
+                    formula, node=apply("or", apply("not", when.node), formula.node)
+                )
             except ExpressionError as error:
                 raise InputError(str(error), formula.location) from None
         return dataclasses.replace(rule, formula=formula, when=when)
@@ -77,7 +81,9 @@ class Scope:
         owner, _, attribute = name.partition(".")
         if owner in self.attributes:
             if attribute and attribute not in self.attributes[owner]:
-                raise InputError(unknown(f"attribute of {owner}", attribute, self.attributes[owner]), location)
+                raise InputError(
+                    unknown(f"attribute of {owner}", attribute, self.attributes[owner]), location
+                )
             return variable(name)
         if owner in self.variables and attribute:
             return self._attribute_of_variable(owner, attribute, location)
@@ -99,7 +105,9 @@ class Scope:
     def _attribute_of_variable(self, owner: str, attribute: str, location: Location) -> Node:
         table = self.tables[owner].value if owner in self.tables else None
         if not isinstance(table, Table):
-            raise InputError(f"{owner}.{attribute} needs a table named {owner}, with a row for each value", location)
+            raise InputError(
+                f"{owner}.{attribute} needs a table named {owner}, with a row for each value", location
+            )
         known = {key for row in table.values() if isinstance(row, Table) for key in row}
         if attribute not in known:
             raise InputError(unknown(f"attribute of {owner}", attribute, known), location)

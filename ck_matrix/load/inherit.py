@@ -31,7 +31,9 @@ def flatten(section: Map, name: str, faults: Faults, through: tuple[str, ...] = 
         if parent not in section:
             raise InputError(unknown("space", parent, section), parent.location)
         if parent in (*through, name) or len(through) > _MAX_ANCESTORS:
-            raise InputError(f"`extends` never ends: {' -> '.join([*through, name, parent])}", parent.location)
+            raise InputError(
+                f"`extends` never ends: {' -> '.join([*through, name, parent])}", parent.location
+            )
         base = flatten(section, parent, faults, (*through, name))
     for key, names in entry.section("without").items():
         inherited = base.get(key, [])

@@ -23,7 +23,11 @@ MAX_FILES = 10_000
 
 def matrix_files(files: Tree) -> list[str]:
     """Editors' hidden lock and swap files are not part of a matrix."""
-    return [name for name in files.names("matrix") if name.lower().endswith((".yaml", ".yml")) and "/." not in name]
+    return [
+        name
+        for name in files.names("matrix")
+        if name.lower().endswith((".yaml", ".yml")) and "/." not in name
+    ]
 
 
 def load_matrix(root: Path | str | Tree) -> Matrix:
@@ -32,7 +36,9 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
     faults = Faults()
     sections = _merge(_read_documents(files, faults), faults)
 
-    words = Vocabulary(read_axes(sections.section("axes"), faults), ops.op_names(sections.section("ops")), faults)
+    words = Vocabulary(
+        read_axes(sections.section("axes"), faults), ops.op_names(sections.section("ops")), faults
+    )
     states = ops.read_states(sections.section("states"))
     all_ops = ops.read_ops(sections.section("ops"), sections.section("notes"), states, words)
     notes = ops.read_notes(sections.section("notes"), all_ops, words)
@@ -68,7 +74,11 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
 def _read_documents(files: Tree, faults: Faults) -> list[Map]:
     names = matrix_files(files)
     if not 0 < len(names) <= MAX_FILES:
-        cause = f"is past the limit of {MAX_FILES:,} files" if names else "holds no YAML file, so this is not a root"
+        cause = (
+            f"is past the limit of {MAX_FILES:,} files"
+            if names
+            else "holds no YAML file, so this is not a root"
+        )
         raise InputError(cause, Location(files.label("matrix")))
     documents = []
     for name in names:
@@ -78,7 +88,9 @@ def _read_documents(files: Tree, faults: Faults) -> list[Map]:
             documents.append(document)
     if len(documents) < len(names):
         faults.raise_any()  # what the unread files declare would show up as unknown everywhere else
-    axes = [name for document in documents if isinstance(document.get("axes"), Map) for name in document["axes"]]
+    axes = [
+        name for document in documents if isinstance(document.get("axes"), Map) for name in document["axes"]
+    ]
     schema = matrix_schema({name: () for name in axes if name not in RESERVED})
     for document in filter(None, documents):
         validate(document, schema, faults)

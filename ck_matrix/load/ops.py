@@ -27,7 +27,9 @@ def op_names(section: Map) -> Names:
 
 def read_states(section: Map) -> dict[str, State]:
     return {
-        str(name): State(str(name), entry.text("mark"), entry.text("meaning"), entry.flag("supported"), name.location)
+        str(name): State(
+            str(name), entry.text("mark"), entry.text("meaning"), entry.flag("supported"), name.location
+        )
         for name, entry in section.items()
     }
 
@@ -44,7 +46,9 @@ def read_ops(section: Map, notes: Map, states: Mapping[str, State], words: Vocab
         for state in entry.section("states"):
             if state not in states:
                 words.faults.add(unknown("state", state, states), state.location)
-        details = {key: entry[key] for key in ("engine", "example") if key in entry} | entry.section("details")
+        details = {key: entry[key] for key in ("engine", "example") if key in entry} | entry.section(
+            "details"
+        )
         op = ops[str(name)] = Op(
             name=str(name),
             values=words.values(entry),
@@ -55,7 +59,9 @@ def read_ops(section: Map, notes: Map, states: Mapping[str, State], words: Vocab
             aliases=tuple(map(str, items_of(entry.get("aliases")))),
             notes=words.find_all(entry.get("notes"), note_names.find),
             unsupported=unsupported,
-            states={str(state): words.selectors(cells, own) for state, cells in entry.section("states").items()},
+            states={
+                str(state): words.selectors(cells, own) for state, cells in entry.section("states").items()
+            },
             attributes=words.overrides(entry.section("attributes")),
         )
         cells += math.prod(map(len, op.values.values()))
@@ -75,7 +81,9 @@ def read_notes(section: Map, ops: Mapping[str, Op], words: Vocabulary) -> dict[s
         if ("text" in entry) == ("markdown" in entry):
             words.faults.add("a footnote has either `text` or `markdown`", name.location)
         if "when" in entry and "needs" not in entry:
-            words.faults.add("`when` says where `needs` applies, and there is no `needs`", entry["when"].location)
+            words.faults.add(
+                "`when` says where `needs` applies, and there is no `needs`", entry["when"].location
+            )
         everywhere = (Selector(frozenset(citing[name]), {}, name.location),) if "needs" in entry else ()
         notes[str(name)] = Note(
             name=str(name),

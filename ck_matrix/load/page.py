@@ -40,4 +40,6 @@ def read_page(entry: Map, files: Tree, ops: Mapping[str, Op], has_weights: bool,
     }
     family = "Family" if any(op.family for op in ops.values()) else None
     whole = PageTable(tuple(words.axes), tuple(ops), "Op", family, "Weight" if has_weights else None)
-    return Page(entry.text("output", _OUTPUT), template, Location(files.label(name)), tables or {"main": whole})
+    return Page(
+        entry.text("output", _OUTPUT), template, Location(files.label(name)), tables or {"main": whole}
+    )

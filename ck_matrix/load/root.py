@@ -10,7 +10,9 @@ __all__ = ["bundled_root", "find_root"]
 def find_root(start: Path) -> Path | None:
     """The nearest root from `start` upwards."""
     start = start.absolute()
-    return next((folder for folder in (start, *start.parents) if any((folder / "matrix").glob("**/*.y*ml"))), None)
+    return next(
+        (folder for folder in (start, *start.parents) if any((folder / "matrix").glob("**/*.y*ml"))), None
+    )
 
 
 def bundled_root() -> Path:

@@ -39,7 +39,9 @@ def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
         with faults.catching():
             op = ops.find(name, name.location)
             if op in weights:
-                raise InputError(f"{op} already has a weight, on line {weights[op].location.line}", name.location)
+                raise InputError(
+                    f"{op} already has a weight, on line {weights[op].location.line}", name.location
+                )
             weights[op] = Weight(Fraction(repr(float(number.typed))), number.strip(), name.location)
     return weights
 

@@ -32,7 +32,12 @@ def _number(description: str, minimum: float, kind: str = "number") -> Schema:
 
 def _names(description: str, examples: Sequence[str] = ()) -> Schema:
     hints = {"examples": list(examples)} if examples else {}
-    return {"type": [*_SCALAR, "array"], "items": {"type": _SCALAR, **hints}, "description": description, **hints}
+    return {
+        "type": [*_SCALAR, "array"],
+        "items": {"type": _SCALAR, **hints},
+        "description": description,
+        **hints,
+    }
 
 
 def _record(description: str, properties: Schema, *required: str) -> Schema:
@@ -51,7 +56,11 @@ def _one_or_more(entry: Schema, description: str) -> Schema:
 _FORMAT = _number("The version of the file format.", 1, "integer")
 _REASON = _text("Why. Reports quote it.")
 _OVERRIDES = _by_name(_by_name(_by_name({})), "Attributes laid over the axes' own, by axis and value.")
-_RANGE = {"min": {"type": "integer"}, "max": {"type": "integer"}, "step": _number("1 unless given.", 1, "integer")}
+_RANGE = {
+    "min": {"type": "integer"},
+    "max": {"type": "integer"},
+    "step": _number("1 unless given.", 1, "integer"),
+}
 _VALUES = _record(
     "A list of values, or {min, max, step}, or {values, default}.",
     {**_RANGE, "values": _names("The values."), "default": _text("The value that target ids leave out.")},
@@ -77,7 +86,8 @@ _CODES = {
 _AXIS = _record(
     "A dimension of the matrix.",
     {
-        "values": _by_name(_VALUE, "In the order of the columns.") | {"type": ["object", "array"], "items": _text()},
+        "values": _by_name(_VALUE, "In the order of the columns.")
+        | {"type": ["object", "array"], "items": _text()},
         "device": _flag("Whether its values are the hardware. Budgets are per device."),
         "codes": _record("The layout of the values' numeric codes.", _CODES),
     },
@@ -112,7 +122,9 @@ _SPACE = _record(
         "ops": _names("Its ops. A space with none is only a base."),
         "params": _by_name(_VALUES, "The tuning parameters."),
         "rules": _names("The rules that a valid point obeys."),
-        "without": _record("What not to inherit.", {key: _names("") for key in ("params", "rules", "expect")}),
+        "without": _record(
+            "What not to inherit.", {key: _names("") for key in ("params", "rules", "expect")}
+        ),
         "define": _by_name(_text(), "Named sub-expressions for this space."),
         "derive": _by_name(_text(), "Expressions worked out for each target and given to the driver."),
         "problems": {"type": "array", "items": _PROBLEM, "description": "The sizes at which a target runs."},
@@ -159,7 +171,11 @@ _PAGE_TABLE = _record(
 )
 _PAGE = _record(
     "The rendered page.",
-    {"output": _text("Where `render` writes."), "template": _text("The prose."), "tables": _by_name(_PAGE_TABLE)},
+    {
+        "output": _text("Where `render` writes."),
+        "template": _text("The prose."),
+        "tables": _by_name(_PAGE_TABLE),
+    },
 )
 
 
@@ -184,7 +200,9 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
     note = {
         "text": _text("The footnote, as plain text."),
         "markdown": _text("The footnote, as Markdown, in place of `text`."),
-        "unsupported": _one_or_more(cells, "Cells that it turns off; of the citing ops unless `op` is given."),
+        "unsupported": _one_or_more(
+            cells, "Cells that it turns off; of the citing ops unless `op` is given."
+        ),
         "only": _one_or_more(cells, "The only cells of these ops that may be supported."),
         "when": _one_or_more(cells, "The cells that `needs` is for."),
         "needs": _by_name(_text(), "Build options."),
@@ -208,7 +226,9 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
         "rules": _by_name(_RULE),
         "spaces": _by_name(_SPACE),
         "known_failures": _by_name(_record("Targets that are known to fail.", failure, "reason")),
-        "known_gaps": _by_name(_record("Supported cells with no valid target.", exception, "cells", "reason")),
+        "known_gaps": _by_name(
+            _record("Supported cells with no valid target.", exception, "cells", "reason")
+        ),
         "accepted_warnings": {"type": ["array", "null"], "items": _ACCEPTED},
         "page": _PAGE,
     }
@@ -222,7 +242,9 @@ def tiers_schema() -> Schema:
         "budget": budget | {"type": ["integer", "object"], "additionalProperties": budget},
         "strength": _number("2 for pairs, 3 for triples.", 2, "integer") | {"maximum": 3},
     }
-    return _DIALECT | _record("Tiers.", {"format": _FORMAT, "tiers": _by_name(_record("A tier.", tier))}, "format")
+    return _DIALECT | _record(
+        "Tiers.", {"format": _FORMAT, "tiers": _by_name(_record("A tier.", tier))}, "format"
+    )
 
 
 def weights_schema() -> Schema:

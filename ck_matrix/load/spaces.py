@@ -55,7 +55,9 @@ class SpaceReader:
     ) -> None:
         self.sections, self.files, self.words, self.faults = sections, files, words, words.faults
         self.ops, self.backends, self.rules, self.known_failures = ops, backends, rules, known_failures
-        self.tables = {str(name): constant(frozen(table)) for name, table in sections.section("tables").items()}
+        self.tables = {
+            str(name): constant(frozen(table)) for name, table in sections.section("tables").items()
+        }
         self.definitions = read_formulas(sections.section("define"), self.faults)
         self.misfits: dict[str, Fault] = {}
         """For a known failure, why its condition has no meaning in some space."""
@@ -63,7 +65,9 @@ class SpaceReader:
             name: {key for value in axis.values.values() for key in value.attributes}
             for name, axis in words.axes.items()
         }
-        for overrides in [owner.attributes for owner in ops.values()] + [b.attributes for b in backends.values()]:
+        for overrides in [owner.attributes for owner in ops.values()] + [
+            b.attributes for b in backends.values()
+        ]:
             for axis, by_value in overrides.items():
                 self.attributes[axis].update(*by_value.values())
 
@@ -79,7 +83,9 @@ class SpaceReader:
                 space = self._space(name, entry, ops)
                 for op in ops:
                     if (first := spaces.setdefault((space.backend, op), space)) is not space:
-                        message = f"{op} already has the {space.backend} space {first.name} ({first.location})"
+                        message = (
+                            f"{op} already has the {space.backend} space {first.name} ({first.location})"
+                        )
                         self.faults.add(message, entry["ops"].location)
         fitting = {name for space in spaces.values() for name in space.known_failures}
         self.faults.extend(fault for name, fault in self.misfits.items() if name not in fitting)
@@ -129,9 +135,13 @@ class SpaceReader:
     def _backend(self, name: Text, entry: Map) -> str:
         if "backend" in entry:
             if entry["backend"] not in self.backends:
-                raise InputError(unknown("back end", entry["backend"], self.backends), entry["backend"].location)
+                raise InputError(
+                    unknown("back end", entry["backend"], self.backends), entry["backend"].location
+                )
             return entry.text("backend")
-        defaults = [own for own, backend in self.backends.items() if backend.is_default] or list(self.backends)
+        defaults = [own for own, backend in self.backends.items() if backend.is_default] or list(
+            self.backends
+        )
         if len(defaults) != 1:
             raise InputError("the key 'backend' is missing, and there is no default back end", name.location)
         return defaults[0]

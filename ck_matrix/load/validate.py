@@ -103,12 +103,20 @@ def _explain(error: ValidationError) -> str:
     node, wanted = error.instance, error.validator_value
     if error.validator == "enum":
         assert isinstance(wanted, list)
-        return unknown("value", node, wanted) if isinstance(node, Text) else f"expected text, found {_found(node)}"
+        return (
+            unknown("value", node, wanted)
+            if isinstance(node, Text)
+            else f"expected text, found {_found(node)}"
+        )
     if error.validator == "type":
         kinds = [wanted] if isinstance(wanted, str) else list(wanted)  # type: ignore[arg-type]
         hidden = {"null", "number", "boolean"} if "string" in kinds else {"null"}
         names = [_KINDS[kind] for kind in kinds if kind not in hidden]
-        if kinds == ["number"] and isinstance(node, Text) and node.lower().strip("+-.").startswith(("inf", "nan")):
+        if (
+            kinds == ["number"]
+            and isinstance(node, Text)
+            and node.lower().strip("+-.").startswith(("inf", "nan"))
+        ):
             names = ["a finite number"]
         return f"expected {' or '.join(names)}, found {_found(node)}"
     return error.message
@@ -116,7 +124,9 @@ def _explain(error: ValidationError) -> str:
 
 def _is_number(_: Any, node: Any) -> bool:
     try:
-        return isinstance(node, Text) and math.isfinite(float(node if type(node.typed) is not int else node.typed))
+        return isinstance(node, Text) and math.isfinite(
+            float(node if type(node.typed) is not int else node.typed)
+        )
     except ValueError:
         return False
 

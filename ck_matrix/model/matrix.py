@@ -123,7 +123,7 @@ class Matrix:
         if not self.backends:
             raise InputError("the matrix declares no back end; add one under `backends`")
         if name is not None:
-            return self.backends[Names("back end", {known: () for known in self.backends}).find(name)]
+            return self.backends[Names("back end", dict.fromkeys(self.backends, ())).find(name)]
         entries = list(self.backends.values())
         defaults = [entry for entry in entries if entry.is_default] or entries
         if len(defaults) > 1:
@@ -131,7 +131,7 @@ class Matrix:
         return defaults[0]
 
     def tier(self, name: str) -> Tier:
-        return self.tiers[Names("tier", {known: () for known in self.tiers}).find(name)]
+        return self.tiers[Names("tier", dict.fromkeys(self.tiers, ())).find(name)]
 
     def selector(self, where: Mapping[str, str | Iterable[str]]) -> Selector:
         """A filter from users' words, such as `{"op": "gemm_aquant", "gfx": ["942", "950"]}`."""

@@ -86,7 +86,8 @@ class Plan:
         header["coverage"] = dataclasses.asdict(self.coverage)
         header["empty_cells"] = [cell.record(self.axes) for cell in self.empty_cells]
         records = (
-            target.record(self.axes) | ({"reason": self.reasons[target.id]} if target.id in self.reasons else {})
+            target.record(self.axes)
+            | ({"reason": self.reasons[target.id]} if target.id in self.reasons else {})
             for target in self.targets
         )
         return dump_document({"format": FORMAT, "id": self.id, **header}, "targets", records)

@@ -29,7 +29,9 @@ def read_document(path: Path, kind: str, version: int, convert: Callable[[dict[s
     if not isinstance(document, dict) or "format" not in document:
         raise InputError(f"not a {kind} file: it has no `format`", location)
     if document["format"] != version:
-        raise InputError(f"format {document['format']!r} is unknown; this release reads format {version}", location)
+        raise InputError(
+            f"format {document['format']!r} is unknown; this release reads format {version}", location
+        )
     try:
         return convert(document)
     except KeyError as error:

@@ -76,6 +76,8 @@ class Result:
     """What the build recorded: registers, LDS, spills, the matrix instruction."""
     cached: bool = False
     build_seconds: float = 0.0
+    build_id: str = ""
+    """A digest of all that went into the build."""
 
     def record(self, axes: Iterable[str]) -> dict[str, Any]:
         runs = [{name: getattr(run, name) for name in Run.__match_args__} for run in self.runs]
@@ -145,12 +147,16 @@ class Results:
     def save(self, path: Path) -> None:
         header = {name: getattr(self, name) for name in Results.__match_args__ if name != "results"}
         header = {"format": FORMAT, **header, "partial": self.partial, "counts": self.counts}
-        write_atomically(path, dump_document(header, "results", (one.record(self.axes) for one in self.results)))
+        write_atomically(
+            path, dump_document(header, "results", (one.record(self.axes) for one in self.results))
+        )
 
     @classmethod
     def load(cls, path: Path) -> Results:
         """Read `results.json`, given the file or the run's folder."""
-        return read_document(path / "results.json" if path.is_dir() else path, "results", FORMAT, cls._from_document)
+        return read_document(
+            path / "results.json" if path.is_dir() else path, "results", FORMAT, cls._from_document
+        )
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> Results:

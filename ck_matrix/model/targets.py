@@ -36,7 +36,9 @@ class Cell:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], axes: Iterable[str]) -> Cell:
-        return cls.of(str(record["op"]), {axis: str(record[axis]) for axis in axes if record.get(axis) is not None})
+        return cls.of(
+            str(record["op"]), {axis: str(record[axis]) for axis in axes if record.get(axis) is not None}
+        )
 
     @property
     def values(self) -> dict[str, str]:
@@ -86,11 +88,14 @@ class Target:
         columns = []
         for name in sorted(points[0] if points else ()):
             values = [point[name] for point in points]
-            words = {value: f"{name}={_escape(value)}," for value in set(values) if value != defaults.get(name)}
+            words = {
+                value: f"{name}={_escape(value)}," for value in set(values) if value != defaults.get(name)
+            }
             columns.append([words.get(value, "") for value in values])
         tails = map("".join, zip(*columns, strict=True)) if columns else [""] * len(points)
         return [
-            cls(f"{prefix}:{tail}"[:-1], backend, cell, point) for tail, point in zip(tails, points, strict=True)
+            cls(f"{prefix}:{tail}"[:-1], backend, cell, point)
+            for tail, point in zip(tails, points, strict=True)
         ]
 
     def record(self, axes: Iterable[str]) -> dict[str, Any]:

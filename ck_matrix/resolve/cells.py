@@ -54,7 +54,9 @@ def standings(matrix: Matrix, selection: Selector = EVERYTHING) -> Iterator[Stan
     """Every implemented cell of the selection, in the order of the table."""
     notes: defaultdict[str, list[Note]] = defaultdict(list)
     for note in matrix.notes.values():
-        for name in {op for selector in (*note.unsupported, *note.only, *note.when) for op in selector.ops or ()}:
+        for name in {
+            op for selector in (*note.unsupported, *note.only, *note.when) for op in selector.ops or ()
+        }:
             notes[name].append(note)
     for op in matrix.ops.values():
         if selection.has_op(op.name) and set(selection.values) <= set(op.values):
@@ -82,7 +84,11 @@ def _standing(matrix: Matrix, op: Op, notes: Sequence[Note], cell: Cell) -> Stan
             against += [selector for selector in note.only if selector.has_op(op.name)]
         if against:
             causes.append(Cause(f"note {note.name}", note.text, against[0].location or note.location))
-    state = None if causes else next((name for name, cells in op.states.items() if any_matches(cells, cell)), None)
+    state = (
+        None
+        if causes
+        else next((name for name, cells in op.states.items() if any_matches(cells, cell)), None)
+    )
     if state and not matrix.states[state].supported:
         where = op.states[state][0].location or op.location
         causes.append(Cause(f"state {state}", matrix.states[state].meaning, where))

@@ -39,7 +39,9 @@ def make_jobs(resolver: Resolver, targets: Iterable[Target]) -> Work:
     for target in ordered:
         by_cell[target.cell].append(target)
     matrix = resolver.matrix
-    standing_of = {one.cell: one for one in standings(matrix, Selector(frozenset(cell.op for cell in by_cell)))}
+    standing_of = {
+        one.cell: one for one in standings(matrix, Selector(frozenset(cell.op for cell in by_cell)))
+    }
     imports = Imports(matrix.files)
     jobs: dict[str, Job] = {}
     known: defaultdict[str, list[KnownFailure]] = defaultdict(list)
@@ -75,7 +77,9 @@ def known_failure_masks(
     resolver: Resolver, binding: Binding, columns: Mapping[str, Column], rows: int
 ) -> list[tuple[KnownFailure, Any]]:
     """Each known failure of the cell, with the rows that it covers."""
-    failures = [(resolver.matrix.known_failures[name], when) for name, when in binding.space.known_failures.items()]
+    failures = [
+        (resolver.matrix.known_failures[name], when) for name, when in binding.space.known_failures.items()
+    ]
     return [
         (failure, _holds(binding, when, columns, {}, (rows,)))
         for failure, when in failures
@@ -95,7 +99,11 @@ def _holds(
 
 
 def _records(
-    binding: Binding, formulas: Mapping[str, Formula], columns: Mapping[str, Column], known: dict[Node, Outcome], rows: Any
+    binding: Binding,
+    formulas: Mapping[str, Formula],
+    columns: Mapping[str, Column],
+    known: dict[Node, Outcome],
+    rows: Any,
 ) -> list[tuple[Scalar, ...]]:
     """For each element of the mask `rows`, the formulas' values; only those inside the mask must exist."""
     lists = [
@@ -145,7 +153,9 @@ def _jobs(
 def _add_problems(
     binding: Binding, spec: ProblemSpec, columns: Mapping[str, Column], problems: list[dict[object, Problem]]
 ) -> None:
-    trials = [dict(zip(spec.search, values, strict=True)) for values in itertools.product(*spec.search.values())]
+    trials = [
+        dict(zip(spec.search, values, strict=True)) for values in itertools.product(*spec.search.values())
+    ]
     tried = {name: Column(values, codes[:, None]) for name, (values, codes) in columns_of(trials).items()}
     grid = {**columns, **tried}
     known: dict[Node, Outcome] = {}
@@ -159,6 +169,8 @@ def _add_problems(
             continue
         reached.add((row, case))
         if (size, case) not in made:
-            problem = Problem(dict(zip(spec.sizes, size, strict=True)), dict(zip(spec.case, case, strict=True)))
+            problem = Problem(
+                dict(zip(spec.sizes, size, strict=True)), dict(zip(spec.case, case, strict=True))
+            )
             made[size, case] = problem.name, problem
         problems[row].setdefault(*made[size, case])

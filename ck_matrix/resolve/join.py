@@ -57,7 +57,9 @@ class Linked:
             yield key
 
 
-def split(params: Mapping[str, tuple[Scalar, ...]], rules: Sequence[Node], is_strict: bool = True) -> list[Linked]:
+def split(
+    params: Mapping[str, tuple[Scalar, ...]], rules: Sequence[Node], is_strict: bool = True
+) -> list[Linked]:
     """Divide a space into independent parts. Each rule must read a parameter."""
     part_of = {name: frozenset([name]) for name in params}
     for rule in rules:
@@ -99,7 +101,9 @@ class _Join:
 
         waiting = list(rules)
         while waiting:
-            nearest = min(waiting, key=lambda rule: math.prod(len(self.values[name]) for name in missing(rule)))
+            nearest = min(
+                waiting, key=lambda rule: math.prod(len(self.values[name]) for name in missing(rule))
+            )
             name = min(missing(nearest), key=lambda name: len(self.values[name]))
             order[name] = []
             order[name] = [rule for rule in waiting if not missing(rule)]
@@ -142,5 +146,7 @@ class _Join:
         for rule in self.in_doubt:
             for mask, cause in evaluate(rule, self._columns(rows)).truth().undefined:
                 for row in np.flatnonzero(np.broadcast_to(mask, rows[rule.names[0]].shape))[:1]:
-                    point = ", ".join(f"{name}={spell(self.values[name][rows[name][row]])}" for name in rule.names)
+                    point = ", ".join(
+                        f"{name}={spell(self.values[name][rows[name][row]])}" for name in rule.names
+                    )
                     raise UndefinedRuleError(rule, f"{cause} at {point}")

@@ -59,7 +59,9 @@ class Points:
     def varying(self) -> dict[int, int]:
         """The columns in which valid points differ, with the number of values that each takes."""
         pairs = zip(self.factors, self.columns, strict=True)
-        return dict(sorted(item for f, own in pairs for item in zip(own, f.taken, strict=True) if item[1] > 1))
+        return dict(
+            sorted(item for f, own in pairs for item in zip(own, f.taken, strict=True) if item[1] > 1)
+        )
 
     def codes(self, numbers: ArrayLike) -> Codes:
         rest = np.asarray(numbers, np.int64)
@@ -94,6 +96,8 @@ class Points:
             for point in points
         ]
         codes = np.array(rows, np.intp).reshape(len(points), len(self.params))
-        is_known = (codes >= 0).all(axis=1) & np.array([point.keys() <= self.params.keys() for point in points], bool)
+        is_known = (codes >= 0).all(axis=1) & np.array(
+            [point.keys() <= self.params.keys() for point in points], bool
+        )
         found: list[int] = np.where(is_known, self.numbers(np.maximum(codes, 0)), -1).tolist()
         return found

@@ -40,10 +40,14 @@ class Imports:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return  # the build reports it, with the compiler's own message
         folder = posixpath.dirname(name).split("/") if "/" in name else []
-        dotted = [(0, alias.name) for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
+        dotted = [
+            (0, alias.name) for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names
+        ]
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom):
-                dotted += [(node.level, f"{node.module or ''}.{alias.name}".strip(".")) for alias in node.names]
+                dotted += [
+                    (node.level, f"{node.module or ''}.{alias.name}".strip(".")) for alias in node.names
+                ]
         for level, module in dotted:
             parts = module.split(".")
             # This package is the tool, not the code under test, even where it lies inside the root.

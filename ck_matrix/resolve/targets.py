@@ -49,7 +49,9 @@ class Candidates:
             return None
         for rule, outcome in fixed:
             self.binding.checked(rule.formula, outcome, rules is None)
-        free = {name: own for name, own in self.params.items() if not self.listed or name not in self.listed.names}
+        free = {
+            name: own for name, own in self.params.items() if not self.listed or name not in self.listed.names
+        }
         return split(free, [node for _, node in chosen if node.names], is_strict=rules is None)
 
     def count(self, rules: int | None = None) -> int:
@@ -109,7 +111,9 @@ class Resolver:
             message = f"about 10^{math.log10(raw):.0f} raw combinations, past the limit of {MAX_CANDIDATES:,}"
             raise InputError(message, space.location)
         binding = Binding(self.matrix, space, cell)
-        return Candidates(binding, params, [(rule, binding.node(rule.formula.node)) for rule in rules], listed)
+        return Candidates(
+            binding, params, [(rule, binding.node(rule.formula.node)) for rule in rules], listed
+        )
 
     def count(self, cell: Cell) -> int:
         """The number of valid targets. No table of them is kept."""
@@ -148,13 +152,16 @@ class Resolver:
             for piece in part.positions():
                 pieces.append(piece)
                 if (size := size + len(piece)) > MAX_LINKED_POINTS:
-                    raise InputError(f"past the limit of {MAX_LINKED_POINTS:,} valid combinations", space.location)
+                    raise InputError(
+                        f"past the limit of {MAX_LINKED_POINTS:,} valid combinations", space.location
+                    )
             keys = np.concatenate(pieces)
             keys.sort()
             # Rules that differ often leave the same points; sharing one table lets the sampler share its work.
             twins = (own for other, own in self._factors.items() if other.params == part.params)
             names, lists = zip(*part.params, strict=True)
             self._factors[part] = next(
-                (twin for twin in twins if np.array_equal(twin.keys, keys)), Factor(names, tuple(map(len, lists)), keys)
+                (twin for twin in twins if np.array_equal(twin.keys, keys)),
+                Factor(names, tuple(map(len, lists)), keys),
             )
         return self._factors[part]

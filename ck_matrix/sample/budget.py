@@ -71,14 +71,18 @@ def allowances(
     for op, cells in ops.items():
         extra = Allowance(range(0), Fraction())
         if op in place:
-            extra = _deal(Allowance(range(spare * day, spare * (day + 1)), Fraction(spare)), place[op], len(place))
+            extra = _deal(
+                Allowance(range(spare * day, spare * (day + 1)), Fraction(spare)), place[op], len(place)
+            )
         result |= _among_cells(whole[op], extra, cells, day)
     return result
 
 
 def _deal(allowance: Allowance, place: int, takers: int) -> Allowance:
     """One taker's part when the slots are dealt like cards."""
-    start, stop = ((end + takers - 1 - place) // takers for end in (allowance.slots.start, allowance.slots.stop))
+    start, stop = (
+        (end + takers - 1 - place) // takers for end in (allowance.slots.start, allowance.slots.stop)
+    )
     return Allowance(range(start, stop), allowance.mean / takers)
 
 
@@ -88,5 +92,7 @@ def _among_cells(daily: int, extra: Allowance, cells: Mapping[Cell, int], day: i
     daily -= sum(whole.values())
     slots = range(daily * day + extra.slots.start, daily * (day + 1) + extra.slots.stop)
     rest = [cell for cell in cells if cell not in whole]
-    dealt = {cell: _deal(Allowance(slots, daily + extra.mean), place, len(rest)) for place, cell in enumerate(rest)}
+    dealt = {
+        cell: _deal(Allowance(slots, daily + extra.mean), place, len(rest)) for place, cell in enumerate(rest)
+    }
     return dealt | {cell: Allowance(range(n * day, n * (day + 1)), Fraction(n)) for cell, n in whole.items()}

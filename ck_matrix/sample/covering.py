@@ -24,7 +24,9 @@ def covering_points(points: Points, strength: int, steps: int, random: np.random
         return list(range(points.count))
     tuples = Tuples(points.sizes, points.varying, strength)
     if tuples.size > MAX_TUPLES:
-        raise InputError(f"a cell has {tuples.size:,} combinations to cover, past the limit of {MAX_TUPLES:,}")
+        raise InputError(
+            f"a cell has {tuples.size:,} combinations to cover, past the limit of {MAX_TUPLES:,}"
+        )
     numbers = np.arange(min(points.count, WHOLE_POOL))
     if points.count > WHOLE_POOL:
         numbers = random.randint(points.count, size=WHOLE_POOL, dtype=np.int64)
@@ -43,7 +45,9 @@ class _Search:
     missing, which pushes the search out of dead ends.
     """
 
-    def __init__(self, points: Points, tuples: Tuples, pool: Codes, rows: Codes, random: np.random.RandomState):
+    def __init__(
+        self, points: Points, tuples: Tuples, pool: Codes, rows: Codes, random: np.random.RandomState
+    ):
         self.points, self.tuples, self.pool, self.rows, self.random = points, tuples, pool, rows, random
         self.keys = tuples.keys(rows).astype(np.intp)
         self.times = np.bincount(self.keys.ravel(), minlength=tuples.size)
@@ -53,7 +57,9 @@ class _Search:
         self.factor_of = np.zeros(rows.shape[1], np.intp)
         for factor, columns in enumerate(points.columns):
             self.factor_of[columns] = factor
-        self.edits = np.array([(column, code) for column in points.varying for code in range(points.sizes[column])])
+        self.edits = np.array(
+            [(column, code) for column in points.varying for code in range(points.sizes[column])]
+        )
 
     def run(self, steps: int) -> Codes:
         fewest_possible = np.diff(self.valid.searchsorted(self.tuples.starts)).max()
@@ -69,7 +75,9 @@ class _Search:
                 break
             row = int((self.times[self.keys] == 1).sum(axis=1).argmin())
             self.times[self.keys[row]] -= 1
-            self.rows, self.keys, self.last_edit = (np.delete(own, row, 0) for own in (best, self.keys, self.last_edit))
+            self.rows, self.keys, self.last_edit = (
+                np.delete(own, row, 0) for own in (best, self.keys, self.last_edit)
+            )
         return best
 
     def _bring_in(self, key: int, step: int) -> None:
@@ -106,8 +114,12 @@ class _Search:
         works = self.points.numbers(mended) >= 0
         if is_valid.any() or works.any():
             menders = owners[~is_valid].repeat(len(edits))[works]
-            return np.concatenate([owners[is_valid], menders]), np.concatenate([moves[is_valid], mended[works]])
+            return np.concatenate([owners[is_valid], menders]), np.concatenate(
+                [moves[is_valid], mended[works]]
+            )
         # Failing that, take all the linked parameters from a valid point that has the tuple.
         donors = self.random.permutation(self.pool[(self.pool[:, columns] == codes).all(axis=1)])[:_DONORS]
         owners = owners.repeat(len(donors))
-        return owners, np.where(is_linked, np.tile(donors, (len(owners) // len(donors), 1)), self.rows[owners])
+        return owners, np.where(
+            is_linked, np.tile(donors, (len(owners) // len(donors), 1)), self.rows[owners]
+        )

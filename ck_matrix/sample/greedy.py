@@ -19,18 +19,26 @@ _TAKEN = 2.0**40
 class Pool:
     """Candidate rows, with the tuples of each row and the rows of each tuple."""
 
-    def __init__(self, codes: Codes, sizes: Sequence[int], columns: Collection[int], strengths: Sequence[int]) -> None:
-        kinds = [Tuples(sizes, columns, own) for own in sorted({max(1, min(s, len(columns))) for s in strengths})]
+    def __init__(
+        self, codes: Codes, sizes: Sequence[int], columns: Collection[int], strengths: Sequence[int]
+    ) -> None:
+        kinds = [
+            Tuples(sizes, columns, own) for own in sorted({max(1, min(s, len(columns))) for s in strengths})
+        ]
         starts = np.cumsum([0, *(kind.size for kind in kinds)])
         dtype = np.uint16 if starts[-1] < 1 << 16 else np.int64
-        keys = [kind.keys(codes).astype(dtype) + dtype(start) for kind, start in zip(kinds, starts, strict=False)]
+        keys = [
+            kind.keys(codes).astype(dtype) + dtype(start) for kind, start in zip(kinds, starts, strict=False)
+        ]
         self.tuples: NDArray[Any] = np.ascontiguousarray(np.concatenate(keys, axis=1))
         names = np.arange(starts[-1]) if dtype is np.uint16 else np.unique(self.tuples)
         if dtype is not np.uint16:
             self.tuples = names.searchsorted(self.tuples).astype(np.int32)
         # One more tuple of the first kind outweighs all the others that a row can have.
         self.weights = np.where(names < starts[1], len(kinds[-1].groups) + 1.0, 1.0)
-        self._rows = (self.tuples.argsort(axis=None, kind="stable") // max(1, self.tuples.shape[1])).astype(np.int32)
+        self._rows = (self.tuples.argsort(axis=None, kind="stable") // max(1, self.tuples.shape[1])).astype(
+            np.int32
+        )
         self._lengths = np.bincount(self.tuples.ravel(), minlength=len(names))
         self._ends = self._lengths.cumsum()
 
@@ -52,7 +60,9 @@ class Cover:
         self._pool = pool
         self._times = np.bincount(pool.tuples[list(given)].ravel(), minlength=len(pool.weights))
         # The fractions break ties, differently each day. They are sums of few bits, so arithmetic stays exact.
-        self._gains = pool.worth(np.flatnonzero(self._times == 0)) + random.randint(1024, size=len(pool)) / 1024
+        self._gains = (
+            pool.worth(np.flatnonzero(self._times == 0)) + random.randint(1024, size=len(pool)) / 1024
+        )
         self._gains[list(given)] -= _TAKEN
 
     def take_best(self, rows: range) -> int | None:

@@ -31,7 +31,9 @@ class Picks:
 
 
 def _groups(resolver: Resolver, cells: Iterable[Cell]) -> dict[str | None, dict[str, dict[Cell, int]]]:
-    return by_device_and_op({cell: resolver.points(cell).count for cell in cells}, resolver.matrix.device_axis)
+    return by_device_and_op(
+        {cell: resolver.points(cell).count for cell in cells}, resolver.matrix.device_axis
+    )
 
 
 def _spread_all(resolver: Resolver, picks: Picks, seed: int) -> Picks:
@@ -43,7 +45,9 @@ def _spread_all(resolver: Resolver, picks: Picks, seed: int) -> Picks:
     return picks
 
 
-def weighted(resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, wanted: Sequence[Priority]) -> Picks:
+def weighted(
+    resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, wanted: Sequence[Priority]
+) -> Picks:
     """A cell's even slots walk its rotation, which guarantees every point its turn. The odd ones add coverage."""
     weights, picks, days = op_weights(resolver.matrix), Picks(), 1
     selected, device_axis = set(cells), resolver.matrix.device_axis
@@ -53,7 +57,9 @@ def weighted(resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, 
             slots, points = allowance.slots, resolver.points(cell)
             choice = choices[cell] = Choice(cell, points, 0, position=(slots.start + 1) // 2)
             steps = points.count if len(slots) == points.count else (slots.stop + 1) // 2 - choice.position
-            choice.taken = dict.fromkeys(choice.rotation.walk(range(choice.position, choice.position + steps)))
+            choice.taken = dict.fromkeys(
+                choice.rotation.walk(range(choice.position, choice.position + steps))
+            )
             choice.free = len(slots) - steps
             if allowance.mean < points.count:
                 days = max(days, math.ceil(2 * points.count / allowance.mean))
@@ -64,7 +70,9 @@ def weighted(resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, 
     return _spread_all(resolver, picks, seed)
 
 
-def _grant(resolver: Resolver, wanted: Sequence[Priority], choices: dict[Cell, Choice], budget: int, picks: Picks) -> None:
+def _grant(
+    resolver: Resolver, wanted: Sequence[Priority], choices: dict[Cell, Choice], budget: int, picks: Picks
+) -> None:
     """Priorities take free slots, never the rotation's, so its guarantee stands."""
     spare = budget - sum(len(choice.taken) + choice.free for choice in choices.values())
     for wish in wanted:
@@ -74,7 +82,9 @@ def _grant(resolver: Resolver, wanted: Sequence[Priority], choices: dict[Cell, C
         choice = choices.get(wish.cell) or Choice(wish.cell, points, 0)
         number = next(iter(choice.taken), choice.rotation.at(choice.position + points.count // 2))
         if wish.params is not None:
-            [number] = points.find([resolver.matrix.spaces[resolver.backend, wish.cell.op].defaults | dict(wish.params)])
+            [number] = points.find(
+                [resolver.matrix.spaces[resolver.backend, wish.cell.op].defaults | dict(wish.params)]
+            )
         if number >= 0 and number not in choice.taken:
             giver = choice if choice.free else max(choices.values(), key=lambda other: other.free)
             if spare <= 0 and not giver.free:
@@ -102,12 +112,16 @@ def covering(resolver: Resolver, cells: Sequence[Cell], strength: int, steps: in
     distinct: dict[Points, Cell] = {resolver.points(cell): cell for cell in sorted(cells, reverse=True)}
     if steps is None:
         steps = max(_FEWEST_STEPS, _STEPS_IN_ALL // len(distinct))
-    found = {own: covering_points(own, strength, steps, generator(cell.id, seed)) for own, cell in distinct.items()}
+    found = {
+        own: covering_points(own, strength, steps, generator(cell.id, seed)) for own, cell in distinct.items()
+    }
     points = {cell: resolver.points(cell) for cell in cells}
     return Picks({cell: Choice(cell, own, 0, dict.fromkeys(found[own])) for cell, own in points.items()})
 
 
-def changed(resolver: Resolver, cells: Sequence[Cell], changes: Mapping[Cell, Change], budget: int, seed: int) -> Picks:
+def changed(
+    resolver: Resolver, cells: Sequence[Cell], changes: Mapping[Cell, Change], budget: int, seed: int
+) -> Picks:
     """The changed cells share the budget equally, and each gets one target even where that exceeds it."""
     picks = Picks()
     for ops in _groups(resolver, cells).values():

@@ -60,13 +60,25 @@ def make_plan(resolver: Resolver, request: Request) -> Plan:
         raise InputError("no supported cell matches the selection")
     weights = op_weights(matrix)
     cells = sorted(cell for cell in selected if method != "changed" or cell in request.changes)
-    counts = {cell: resolver.points(cell).count for cell in cells if method != "weighted" or cell.op in weights}
+    counts = {
+        cell: resolver.points(cell).count for cell in cells if method != "weighted" or cell.op in weights
+    }
     if not any(counts.values()) and method != "changed":
         lack = "a valid target" if counts else f"a weight, so the tier {request.tier.name} is empty"
-        raise InputError(f"none of the {len(cells)} selected cells has {lack}; `ck-matrix explain OP` says why")
+        raise InputError(
+            f"none of the {len(cells)} selected cells has {lack}; `ck-matrix explain OP` says why"
+        )
     filled = [cell for cell, count in counts.items() if count]
-    budget = (request.budget or budget_of(request.tier, resolver.backend)) if method in ("weighted", "changed") else None
-    most = sum(counts.values()) if method == "all" else len({cell.get(matrix.device_axis) for cell in filled}) * (budget or 0)
+    budget = (
+        (request.budget or budget_of(request.tier, resolver.backend))
+        if method in ("weighted", "changed")
+        else None
+    )
+    most = (
+        sum(counts.values())
+        if method == "all"
+        else len({cell.get(matrix.device_axis) for cell in filled}) * (budget or 0)
+    )
     if min(most, sum(counts.values())) > MAX_TARGETS:
         raise InputError(f"the plan would be past the limit of {MAX_TARGETS:,} targets; select fewer")
 
@@ -75,7 +87,9 @@ def make_plan(resolver: Resolver, request: Request) -> Plan:
     elif method == "changed":
         picks = methods.changed(resolver, filled, request.changes, budget or 0, seed)
     elif method == "covering":
-        picks = methods.covering(resolver, filled, request.strength or request.tier.strength, request.steps, seed)
+        picks = methods.covering(
+            resolver, filled, request.strength or request.tier.strength, request.steps, seed
+        )
     elif method == "each-cell":
         picks = methods.each_cell(resolver, filled, seed)
     else:
@@ -92,7 +106,9 @@ def make_plan(resolver: Resolver, request: Request) -> Plan:
         device_axis=matrix.device_axis,
         targets=tuple(targets),
         budget=budget,
-        coverage=sum((coverage_of(own.points, list(own.taken)) for own in picks.choices.values()), Coverage()),
+        coverage=sum(
+            (coverage_of(own.points, list(own.taken)) for own in picks.choices.values()), Coverage()
+        ),
         complete_by=_day(last_day),
         empty_cells=tuple(cell for cell, count in counts.items() if not count),
         reasons=reasons,

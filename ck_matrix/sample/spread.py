@@ -47,12 +47,16 @@ class Choice:
 
 def spread(choices: Sequence[Choice], seed: int) -> None:
     """Use up every free slot. `choices` are the cells of one op on one device."""
-    thin = [choice for choice in choices if _is_thin(choice) and choice.points.params == choices[0].points.params]
+    thin = [
+        choice for choice in choices if _is_thin(choice) and choice.points.params == choices[0].points.params
+    ]
     thin = thin if len(thin) > 1 else []
     if any(choice.free for choice in thin):
         _together(thin, generator(thin[0].cell.id, seed))
     for choice in choices:
-        if 0 < choice.free < choice.points.count - len(choice.taken) and not any(choice is own for own in thin):
+        if 0 < choice.free < choice.points.count - len(choice.taken) and not any(
+            choice is own for own in thin
+        ):
             _alone(choice, generator(choice.cell.id, seed))
         _top_up(choice)
 
@@ -79,7 +83,9 @@ def _alone(choice: Choice, random: np.random.RandomState) -> None:
         numbers, pool = np.arange(points.count), _whole_pool(points)
     else:
         numbers = _candidates(choice, _SAMPLED_POOL, random)
-        numbers = np.union1d(numbers, random.permutation(witnesses(points, 2, numbers, random))[:_SAMPLED_POOL])
+        numbers = np.union1d(
+            numbers, random.permutation(witnesses(points, 2, numbers, random))[:_SAMPLED_POOL]
+        )
         pool = Pool(points.codes(numbers), points.sizes, points.varying, (2, 3))
     _choose([choice], [numbers], pool, random)
 

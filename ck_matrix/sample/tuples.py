@@ -91,7 +91,9 @@ def coverage_of(points: Points, numbers: Sequence[int]) -> Coverage:
     return Coverage(Share(min(len(numbers), 1), 1), Share(len(numbers), points.count), *shares)
 
 
-def witnesses(points: Points, strength: int, have: NDArray[Any], random: np.random.RandomState) -> NDArray[np.int64]:
+def witnesses(
+    points: Points, strength: int, have: NDArray[Any], random: np.random.RandomState
+) -> NDArray[np.int64]:
     """Points that between them have every valid tuple that the points `have` lack."""
     tuples = Tuples(points.sizes, points.varying, strength)
     seen = tuples.distinct(len(have), lambda part: points.codes(have[part]))

@@ -1,0 +1,58 @@
+"""A loaded root, and where its outputs go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from ck_matrix.load.config import Config
+from ck_matrix.load.matrix import load_matrix
+from ck_matrix.load.root import bundled_root, find_root
+from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.plan import Plan
+from ck_matrix.model.spaces import Space
+from ck_matrix.resolve.targets import Resolver
+
+__all__ = ["Where", "Workspace"]
+
+Where = Mapping[str, str | Iterable[str]]
+"""A filter, by `op` or axis: `{"op": "gemm_aquant", "gfx": ["942", "950"]}`."""
+
+W = TypeVar("W", bound="Workspace")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    matrix: Matrix
+    is_bundled: bool = False
+    """Whether no root was found, so that the one inside the package stands in."""
+
+    @classmethod
+    def open(cls: type[W], root: Path | str | None = None) -> W:
+        """Load `root`, else the nearest root from the current folder upwards, else the bundled one."""
+        found = Path(root).absolute() if root is not None else find_root(Path.cwd())
+        return cls(found or bundled_root(), load_matrix(found or bundled_root()), is_bundled=found is None)
+
+    @property
+    def home(self) -> Path:
+        """What outputs are relative to. Nothing is written into the package."""
+        return Path.cwd() if self.is_bundled else self.root
+
+    def resolver(self, backend: str | None = None, config: Path | str | None = None) -> Resolver:
+        lists = Config.load(Path(config), self._spaces(backend)) if config else None
+        return Resolver(self.matrix, backend, lists)
+
+    def resolver_for(self, plan: Plan) -> Resolver:
+        lists = (
+            Config.parse(plan.config, "the plan's config", self._spaces(plan.backend))
+            if plan.config
+            else None
+        )
+        return Resolver(self.matrix, plan.backend, lists)
+
+    def _spaces(self, backend: str | None) -> list[Space]:
+        name = self.matrix.backend(backend).name
+        return [space for space in self.matrix.spaces.values() if space.backend == name]

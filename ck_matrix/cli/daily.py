@@ -1,0 +1,34 @@
+"""`daily`: the main job."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ck_matrix.cli.options import pass_project
+from ck_matrix.cli.run import run_and_report, running_options
+from ck_matrix.cli.sample import make_plan, sampling_options
+
+if TYPE_CHECKING:
+    from ck_matrix.api.project import Project
+    from ck_matrix.run.options import RunOptions
+
+__all__ = ["daily"]
+
+
+@click.command()
+@sampling_options
+@running_options
+@pass_project
+def daily(project: Project, sampling: dict[str, Any], out: Path | None, options: RunOptions) -> None:
+    """Sample, run and render: the main job."""
+    from ck_matrix.model.plan import Plan
+
+    if out and (options.resume or options.rerun_failed) and (out / "plan.json").exists():
+        plan = Plan.load(out / "plan.json")  # a night may run past midnight, when a new sample would differ
+    else:
+        plan = make_plan(project, sampling)
+    click.echo(f"Rendered {project.write_page()}", err=True)
+    run_and_report(project, plan, out, options)

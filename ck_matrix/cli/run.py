@@ -1,0 +1,125 @@
+"""`run` and `merge`."""
+
+from __future__ import annotations
+
+import functools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ck_matrix.cli.options import DURATION, PATH, Command, pairs, pass_project, stack
+
+if TYPE_CHECKING:
+    from ck_matrix.api.project import Project
+    from ck_matrix.model.plan import Plan
+    from ck_matrix.model.results import Results
+    from ck_matrix.run.options import RunOptions
+
+__all__ = ["merge", "run", "run_and_report", "running_options"]
+
+
+def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text or "")
+    if text is not None and not (match and 1 <= int(match[1]) <= int(match[2])):
+        raise click.BadParameter(f"{text!r} is not I/N with I from 1 to N")
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def running_options(command: Command) -> Command:
+    """The command gets them as `options`, a `RunOptions`."""
+
+    @functools.wraps(command)
+    def gathered(*arguments: Any, set_: tuple[str, ...], ck_root: Path | None, **given: Any) -> Any:
+        from ck_matrix.run.options import RunOptions
+
+        settings = dict(pairs(set_, "--set")) | ({"ck_root": str(ck_root.absolute())} if ck_root else {})
+        own = {name: given.pop(name) for name in RunOptions.__match_args__ if name in given}
+        return command(*arguments, options=RunOptions(settings, progress=True, **own), **given)
+
+    return stack(
+        click.option(
+            "--out", type=PATH, help="The run's folder; a new one under reports/runs/ unless given."
+        ),
+        click.option("--build-only", is_flag=True, help="Build, and run nothing."),
+        click.option(
+            "-j", "--jobs", type=click.IntRange(1), help="Parallel builds; by cores and memory unless given."
+        ),
+        click.option("--ck-root", type=PATH, help="The CK checkout, for the ck back end; or set CK_ROOT."),
+        click.option("--set", "set_", multiple=True, metavar="NAME=VALUE", help="An option of the back end."),
+        click.option(
+            "--build-timeout", type=DURATION, help="The limit for one build, in place of the matrix's."
+        ),
+        click.option("--timeout", "run_timeout", type=DURATION, help="The same for running one problem."),
+        click.option("--cache", type=PATH, help="The build cache's folder; or set CK_MATRIX_CACHE."),
+        click.option(
+            "--no-cache",
+            "use_cache",
+            is_flag=True,
+            flag_value=False,
+            default=True,
+            help="Build everything anew.",
+        ),
+        click.option("--resume", is_flag=True, help="Finish a run, repeating nothing that it finished."),
+        click.option(
+            "--rerun-failed", is_flag=True, help="Finish a run, then try each of its failures again."
+        ),
+        click.option("--max-time", "max_seconds", type=DURATION, help="Stop after this long, such as 90m."),
+        click.option("--shard", callback=_shard, metavar="I/N", help="Run only part I of N."),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+    )(gathered)
+
+
+def run_and_report(project: Project, plan: Plan, out: Path | None, options: RunOptions) -> None:
+    from ck_matrix.api.running import run_folder
+
+    folder = out or run_folder(project, plan, options)
+    _report(project.run(plan, folder, options), folder)
+
+
+def _report(results: Results, folder: Path) -> None:
+    from ck_matrix.reports.terminal import terminal_report
+    from ck_matrix.run.stopping import TIME_IS_UP
+
+    click.echo(terminal_report(results))
+    click.echo(f"The reports are in {folder}", err=True)
+    if results.partial:
+        click.echo(f"To finish: run {folder / 'plan.json'} --out {folder} --resume", err=True)
+    was_cut_off = results.partial and TIME_IS_UP not in str(results.stopped)
+    # A pull request that affects nothing has an empty plan, and a small plan may leave a shard empty.
+    if results.results and (was_cut_off or not results.ok):
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("plan_file", metavar="[PLAN]", type=PATH, required=False)
+@click.option("--target", "ids", multiple=True, metavar="ID", help="Run only this target. It needs no plan.")
+@running_options
+@pass_project
+def run(
+    project: Project, plan_file: Path | None, ids: tuple[str, ...], out: Path | None, options: RunOptions
+) -> None:
+    """Build, run and verify the targets of a plan.
+
+    With --resume or --rerun-failed and no PLAN, it goes on with the run in --out, or else with the last one.
+    """
+    from ck_matrix.api.running import latest_run
+    from ck_matrix.model.plan import Plan
+
+    if not plan_file and not ids:
+        if not options.resume and not options.rerun_failed:
+            raise click.UsageError("give a PLAN, --target or --resume")
+        out = out or latest_run(project).resolve()
+        plan_file = out / "plan.json"
+    plan = Plan.load(plan_file) if plan_file else None
+    run_and_report(project, plan if plan and not ids else project.plan_of(ids, plan), out, options)
+
+
+@click.command()
+@click.argument("parts", metavar="FOLDER...", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=PATH, required=True, help="The folder for the joined reports.")
+@pass_project
+def merge(project: Project, parts: tuple[Path, ...], out: Path) -> None:
+    """Join the shards of one plan into one run."""
+    _report(project.merge(parts, out), out)

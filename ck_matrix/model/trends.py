@@ -1,0 +1,18 @@
+"""Figures over time, as history gives them to the report page."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+__all__ = ["Trend"]
+
+
+@dataclass(frozen=True, slots=True)
+class Trend:
+    """One plot."""
+
+    title: str
+    unit: str
+    lines: Mapping[str, Sequence[tuple[str, float]]]
+    """For each line's name, (ISO date, value) pairs in order of date."""

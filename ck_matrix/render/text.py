@@ -1,0 +1,46 @@
+"""Users' text in Markdown, where it must stay text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+__all__ = ["code", "count", "escape", "table"]
+
+# An underscore between letters or digits is no emphasis, and op names are full of them.
+_SPECIAL = re.compile(r"[\\`*\[\]|~$]|_(?![^\W_])|(?<![^\W_])_|^[#+=-]|(?<=^\d)[.)](?= )|&(?=#?\w+;)")
+
+
+def escape(text: str) -> str:
+    """One line of Markdown that shows `text`, in prose or in a table."""
+    escaped = _SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+    return escaped.replace("<", "&lt;").replace(">", "&gt;")
+
+
+def code(text: str) -> str:
+    """A code span, for use outside tables."""
+    line = " ".join(text.splitlines())
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], markdown: bool) -> str:
+    """Plain text in, a table for a pull request or for a terminal out."""
+    from tabulate import tabulate  # slow to import, and many commands print no table
+
+    clean = escape if markdown else lambda text: " ".join(text.split())
+    cells = [[clean(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
+    numeric = [
+        all(re.fullmatch(r"[\d,.%+−\s]*", own) for own in column) for column in zip(*cells, strict=True)
+    ]
+    return tabulate(
+        cells,
+        list(map(clean, headers)),
+        "pipe" if markdown else "simple",
+        disable_numparse=True,
+        colalign=["right" if own else "left" for own in numeric] or None,
+    )

@@ -1,0 +1,1 @@
+"""From results to the files that people and CI systems read."""

@@ -1,0 +1,31 @@
+"""How a plan is run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+__all__ = ["RunOptions"]
+
+
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """For the driver, as `--set` gives them."""
+    build_only: bool = False
+    jobs: int | None = None
+    """Parallel builds; unless given, as many as cores and memory allow."""
+    build_timeout: float | None = None
+    run_timeout: float | None = None
+    cache: Path | None = None
+    use_cache: bool = True
+    resume: bool = False
+    rerun_failed: bool = False
+    max_seconds: float | None = None
+    shard: tuple[int, int] | None = None
+    """Part I of N, counted from 1."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler."""
+    progress: bool = False
+    """Whether to write to stderr."""

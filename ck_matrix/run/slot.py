@@ -1,0 +1,127 @@
+"""A warm worker process that can be killed with all that it started."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import os
+import re
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import loky
+
+from ck_matrix.backends.protocol import Backend
+from ck_matrix.run import worker
+
+__all__ = ["Answer", "Slot", "StoppedError"]
+
+_LOG_HEAD, _LOG_TAIL = 6 << 10, 10 << 10
+_START_SECONDS = 300
+# Otherwise loky restarts a worker that has grown by 300 MB, as one does on importing PyTorch.
+_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
+
+class StoppedError(Exception):
+    """The run is ending, so this target gets no result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    value: Any
+    """None where the call raised, crashed or timed out."""
+    error: str
+    timed_out: bool
+    log: str
+    seconds: float
+
+
+class Slot:
+    """One thread calls it at a time; any thread may close it."""
+
+    def __init__(self, backend: Backend, environment: Mapping[str, str], scratch: Path) -> None:
+        self._backend, self._environment = backend, {**_ENVIRONMENT, **environment}
+        self._folder = Path(tempfile.mkdtemp(prefix="worker-", dir=scratch))
+        self._log = self._folder / "log"
+        self._log.touch()
+        os.mkfifo(self._folder / "lifeline")
+        self._lifeline: int | None = os.open(self._folder / "lifeline", os.O_RDWR)
+        self._executor: Any = None
+        self._lock = threading.Lock()
+
+    def call(self, timeout: float, method: str, *arguments: Any) -> Answer:
+        """The time that the worker takes to start does not count."""
+        started = time.monotonic()
+        value, error, timed_out = None, "", False
+        try:
+            if self._executor is None:
+                self._submit(os.getpid).result(_START_SECONDS)
+                started = time.monotonic()
+            value, error = self._submit(worker.call, method, *arguments).result(
+                min(timeout, threading.TIMEOUT_MAX)
+            )
+        except concurrent.futures.TimeoutError:
+            error, timed_out = f"no result within {timeout:g} s", True
+            self.replace_worker()
+        except (loky.BrokenProcessPool, loky.process_executor.ShutdownExecutorError) as broken:
+            code = re.search(r"exit codes of the workers are \{(.*?)\}", str(broken))
+            error = f"the worker died: {code[1] if code else broken}"
+            self.replace_worker()
+        if self._lifeline is None:
+            raise StoppedError
+        return Answer(value, error, timed_out, self._take_log(), time.monotonic() - started)
+
+    def replace_worker(self) -> None:
+        """Kill the worker and its descendants. The next call starts a new one."""
+        with self._lock:
+            executor, self._executor = self._executor, None
+            if executor is None:
+                return
+            self._kill_groups()
+            executor.shutdown(wait=True, kill_workers=True)
+            self._kill_groups()  # of a worker that was only just starting
+
+    def close(self) -> None:
+        with self._lock:
+            lifeline, self._lifeline = self._lifeline, None
+        self.replace_worker()
+        if lifeline is not None:
+            os.close(lifeline)
+
+    def _submit(self, function: Any, *arguments: Any) -> concurrent.futures.Future[Any]:
+        with self._lock:
+            if self._lifeline is None:
+                raise StoppedError
+            if self._executor is None:
+                self._executor = loky.ProcessPoolExecutor(
+                    1, initializer=worker.start, initargs=(self._backend, self._folder), env=self._environment
+                )
+            future: concurrent.futures.Future[Any] = self._executor.submit(function, *arguments)
+            return future
+
+    def _kill_groups(self) -> None:
+        groups = self._folder / "groups"
+        with contextlib.suppress(FileNotFoundError):
+            for group in groups.read_text().split():
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(int(group), signal.SIGKILL)
+            groups.unlink()
+
+    def _take_log(self) -> str:
+        """The start and the end of what the worker wrote."""
+        if not (size := self._log.stat().st_size):
+            return ""
+        with self._log.open("r+b") as file:
+            text = file.read(_LOG_HEAD)
+            if size > _LOG_HEAD + _LOG_TAIL:
+                text += f"\n[{size - _LOG_HEAD - _LOG_TAIL:,} bytes left out]\n".encode()
+                file.seek(size - _LOG_TAIL)
+            text += file.read(_LOG_TAIL)
+            file.truncate(0)
+        return text.decode(errors="replace")

@@ -1,0 +1,30 @@
+"""A plan in a few sentences."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ck_matrix.model.plan import Plan
+
+__all__ = ["describe_plan"]
+
+
+def describe_plan(plan: Plan) -> list[str]:
+    if not plan.targets:
+        return ["The plan is empty: no supported cell with a valid target is affected."]
+    coverage = plan.coverage
+    if not coverage.cells.valid:
+        return [f"The plan holds the {len(plan.targets):,} targets that were named."]
+    lines = [
+        f"Planned {len(plan.targets):,} of {coverage.targets.valid:,} targets, in {coverage.cells.covered:,} of "
+        f"{coverage.cells.valid:,} cells ({plan.tier}, {plan.backend}, {plan.date}).",
+        f"Within the cells they cover {coverage.pairs} of parameter pairs and {coverage.triples} of triples.",
+    ]
+    if plan.complete_by:
+        lines.append(f"At this budget every target will have run by {plan.complete_by}.")
+    if plan.empty_cells:
+        ops = ", ".join(
+            f"{op} ({number})" for op, number in Counter(cell.op for cell in plan.empty_cells).items()
+        )
+        lines.append(f"Supported cells with no valid target: {ops}.")
+    return lines

@@ -1,0 +1,3 @@
+format: 1
+tiers:
+  daily: {budget: 12}
