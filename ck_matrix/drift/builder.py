@@ -13,7 +13,7 @@ from pathlib import Path
 from ck_matrix.backends.ck.engine import Engine
 from ck_matrix.backends.ck.gemm import CONFIG, builder_arguments
 from ck_matrix.backends.ck.instance import Instance
-from ck_matrix.backends.ck.process import StepError, execute
+from ck_matrix.backends.process import StepError, execute
 from ck_matrix.drift.checkout import Found
 from ck_matrix.drift.findings import Finding, Kind
 from ck_matrix.errors import InputError, Location

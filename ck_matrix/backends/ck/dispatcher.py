@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ck_matrix.backends.ck.instance import coordinate
-from ck_matrix.backends.ck.process import StepError, execute, step
 from ck_matrix.backends.ck.recipe import Recipe
 from ck_matrix.backends.ck.verdicts import judge_sweep
+from ck_matrix.backends.process import StepError, execute, step
 from ck_matrix.backends.protocol import Built, Verdict
 from ck_matrix.errors import InputError
 from ck_matrix.files import read_json

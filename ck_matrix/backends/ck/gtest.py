@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ck_matrix.backends.ck.instance import coordinate
-from ck_matrix.backends.ck.process import StepError, execute, step
 from ck_matrix.backends.ck.recipe import Recipe
 from ck_matrix.backends.ck.verdicts import judge_gtest
+from ck_matrix.backends.process import StepError, execute, step
 from ck_matrix.backends.protocol import Built, Verdict
 from ck_matrix.model.results import STATUSES
 from ck_matrix.model.targets import Job, Problem, spell

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import shlex
 import shutil
 import tempfile
@@ -15,7 +14,8 @@ from typing import Any
 
 from ck_matrix.backends.ck.compile_commands import choose, read_compile_commands
 from ck_matrix.backends.ck.engine import Engine
-from ck_matrix.backends.ck.process import Finished, execute, find_rocm_tool, step
+from ck_matrix.backends.ck.rocm import find_rocm_tool
+from ck_matrix.backends.process import Finished, execute, prerequisites, step
 from ck_matrix.errors import InputError
 
 __all__ = ["Toolchain", "Toolchains", "find_program", "split_option"]
@@ -23,7 +23,6 @@ __all__ = ["Toolchain", "Toolchains", "find_program", "split_option"]
 # hipcc comes last: it hands its arguments to a shell, which can break quotes and spaces.
 _COMPILERS = ("amdclang++", "hipcc")
 _PATIENCE_SECONDS = 300
-_DEPFILE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,17 +47,12 @@ class Toolchain:
             folder,
         )
         step("the linker", [self.compiler, "unit.o", *self.link_flags, "-o", program], folder)
-        read = _prerequisites(os.fsdecode((folder / "unit.d").read_bytes()))
+        read = prerequisites(os.fsdecode((folder / "unit.d").read_bytes()))
         for leftover in ("unit.d", "unit.o"):
             (folder / leftover).unlink()
         inside = folder.resolve()
         paths = {Path(os.path.normpath(inside / name)) for name in read}
         return sorted(path for path in paths if not path.is_relative_to(inside))
-
-
-def _prerequisites(depfile: str) -> list[str]:
-    words = _DEPFILE_WORD.findall(depfile.replace("\\\n", " "))
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words if not word.endswith(":")]
 
 
 def split_option(name: str, text: str) -> list[str]:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ck_matrix.backends.ck.process import Finished
+from ck_matrix.backends.process import Finished
 from ck_matrix.backends.protocol import Verdict
 from ck_matrix.model.targets import Scalar
 

@@ -279,7 +279,8 @@ def test_bad_options(ck, job_of, prepared, options, message):
 def test_many_missing_files_are_one_error(ck, job_of, prepared):
     shutil.rmtree(ck.checkout / "tile_engine/ops/gemm")
     assert refusal(prepared, job_of(), job_of(), job_of(gfx="gfx950"), job_of("batched_gemm")) == (
-        f"the checkout {ck.checkout} lacks tile_engine/ops/gemm/batched_gemm/batched_gemm_benchmark_single.cpp, "
+        f"the checkout {ck.checkout} lacks "
+        "tile_engine/ops/gemm/batched_gemm/batched_gemm_benchmark_single.cpp, "
         "tile_engine/ops/gemm/batched_gemm/batched_gemm_instance_builder.py, "
         "tile_engine/ops/gemm/gemm_universal/gemm_universal_benchmark_single.cpp and 1 more"
     )

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from ck_matrix.backends.ck.process import Finished
 from ck_matrix.backends.ck.verdicts import judge_benchmark, judge_gtest, judge_sweep
+from ck_matrix.backends.process import Finished
 from ck_matrix.backends.protocol import Verdict
 
 SIZES = {"m": 768, "n": 512, "k": 64}
@@ -114,9 +114,9 @@ def test_a_failed_verification_is_seen_wherever_it_stands():
         ),
         (
             1,
-            'C++ exception with description "Arguments not supported!\n" thrown in the test.\n[  FAILED  ] A.b\n',
+            'C++ exception with description "Not supported!\n" thrown in the test.\n[  FAILED  ] A.b\n',
             "refused",
-            "Arguments not supported!",
+            "Not supported!",
         ),
         (1, 'C++ exception with description "no GPU" thrown in the test body.\n', "crashed", "no GPU"),
         (0, "[  SKIPPED ] A.b (0 ms)\n[  PASSED  ] 1 test.\n", "refused", "A.b was skipped"),

@@ -1,20 +1,29 @@
-"""Finding AMD GPUs with `rocminfo`."""
+"""Finding ROCm's tools, and with `rocminfo` the GPUs."""
 
 from __future__ import annotations
 
 import logging
 import os
 import re
+import shutil
 from pathlib import Path
 
-from ck_matrix.backends.ck.process import execute, find_rocm_tool
+from ck_matrix.backends.process import execute
 from ck_matrix.backends.protocol import Device
 from ck_matrix.errors import InputError
 
-__all__ = ["find_gpus"]
+__all__ = ["find_gpus", "find_rocm_tool"]
 
 _PATIENCE_SECONDS = 60
 _log = logging.getLogger(__name__)
+
+
+def find_rocm_tool(name: str) -> str | None:
+    """Look in the installation that `ROCM_PATH` names, then on `PATH`, then where ROCm usually lies."""
+    chosen = os.environ.get("ROCM_PATH")
+    folders = [chosen and f"{chosen}/bin", os.environ.get("PATH"), None if chosen else "/opt/rocm/bin"]
+    found = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
+    return found and str(Path(found).absolute())
 
 
 def find_gpus() -> list[Device]:

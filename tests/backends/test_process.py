@@ -1,7 +1,7 @@
 import os
 import sys
 
-from ck_matrix.backends.ck.process import KEPT_BYTES, Finished, execute
+from ck_matrix.backends.process import KEPT_BYTES, Finished, execute
 
 
 def test_a_flood_is_logged_whole_and_kept_in_part(tmp_path, capfd):

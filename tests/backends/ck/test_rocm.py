@@ -1,6 +1,6 @@
 import pytest
 
-from ck_matrix.backends.ck.gpus import find_gpus
+from ck_matrix.backends.ck.rocm import find_gpus
 from ck_matrix.backends.protocol import Device
 from ck_matrix.errors import InputError
 
