@@ -45,9 +45,10 @@ class Finished:
     @property
     def complaint(self) -> str:
         """The first error in the output, else its last line."""
-        error = _ERROR_LINE.search(self.output)
-        line = error[0] if error else self.output.strip().rpartition("\n")[2]
-        return _COLOUR.sub("", line).strip()[:_LONGEST_MESSAGE] or "no output"
+        output = _COLOUR.sub("", self.output)
+        error = _ERROR_LINE.search(output)
+        line = error[0] if error else output.strip().rpartition("\n")[2]
+        return line.strip()[:_LONGEST_MESSAGE] or "no output"
 
     def __str__(self) -> str:
         return f"{self.ending}: {self.complaint}"

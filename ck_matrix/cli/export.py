@@ -42,6 +42,7 @@ def export(
     manifests  CK's chosen_instances files.
     budgets    CK's budget files.
     github     A job matrix for GitHub Actions.
+    c-header   The axes' numeric codes as a C header. It needs no PLAN.
     """
     from ck_matrix import export as formats
     from ck_matrix.files import write_atomically

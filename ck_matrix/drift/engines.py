@@ -122,7 +122,7 @@ class _Comparison:
         gpus, claimed = self.found.gpus, self._claimed("gfx")
         listed = gpus.values if gpus and not self.found.gpus_are_patterns else ()
         verb = "lists" if listed else "matches"
-        reason = f"the GPU filter {verb} {', '.join(gpus.values)}" if gpus else "the engine has no GPU filter"
+        reason = f"the GPU filter {verb} {', '.join(gpus.values)}" if gpus else "no GPU filter was found"
         location = gpus.location if gpus else None
         barred = [gfx for gfx in claimed if not self.found.allows(gfx)]
         by_family = any(gfx in self.generic.get(name, ()) for name in listed for gfx in barred)

@@ -26,3 +26,8 @@ def test_a_program_that_cannot_start(tmp_path):
     assert execute(["./gone"], tmp_path) == Finished(
         127, "./gone cannot be started: No such file or directory"
     )
+
+
+def test_an_error_is_found_among_colours():
+    output = "a.cpp:1: \x1b[0;1;31merror: \x1b[0mno\n1 error generated.\n"
+    assert Finished(1, output).complaint == "a.cpp:1: error: no"

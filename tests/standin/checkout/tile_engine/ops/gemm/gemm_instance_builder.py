@@ -82,6 +82,12 @@ def list_kernels(op, args, config, choices):
     (args.working_path / f"{prefix}_kernel_count.txt").write_text(str(len(lines)))
 
 
+def repeats_oddly(tile):
+    """CK's cshuffle epilogue is known to give wrong numbers for these."""
+    repeats = [tile[axis] // (tile[3 + axis] * 32) for axis in (0, 1) if tile[6 + axis] == 32]
+    return any(count > 1 and count % 2 for count in repeats)
+
+
 def generate(op, args, config, traits, fail):
     form = "_".join(f"(?P<{key}>{FORMS.get(key, 'True|False')})" for key in traits)
     trait = re.fullmatch(form, args.trait_combo) or fail(f"--trait_combo is not {'_'.join(traits)}")
@@ -102,6 +108,10 @@ def generate(op, args, config, traits, fail):
         *(f"constexpr int Tile{axis} = {size};" for axis, size in zip("MNK", tile.groups(), strict=False)),
         *(f"constexpr bool kPad{axis.upper()} = {json.dumps(pad)};" for axis, pad in pads.items()),
     ]
+    if trait["epilogue"] == "cshuffle" and repeats_oddly(
+        list(map(int, re.findall(r"\d+", args.tile_config)))
+    ):
+        lines.append("#define FAULT_WRONG")
     middle = "" if re.fullmatch("grouped_gemm_.*quant", op) else "single_"
     header = args.working_path / f"{op}_{middle}{stem}.hpp"
     header.write_text("\n".join(lines) + "\n")

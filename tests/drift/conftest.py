@@ -1,0 +1,3 @@
+from tests.standin.fixtures import ck, matrix
+
+__all__ = ["ck", "matrix"]
