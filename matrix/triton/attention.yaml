@@ -1,6 +1,11 @@
 # yaml-language-server: $schema=../schema.json
 format: 1
 
+rules:
+  triton-queries-fit:
+    require: block_m * head_size <= 8192
+    reason: The queries stay in registers or LDS all through the loop, and more would not fit.
+
 spaces:
   triton_fmha:
     extends: triton_matrix_units
@@ -18,10 +23,18 @@ spaces:
       triton_step_elements: 2 * block_n * head_size
       triton_most_accumulators: 48
       triton_most_loads: 32
+    rules: [triton-queries-fit]
     problems:
       # The second sequence of each batch has half as many keys as the first.
-      - sizes: {batch: 2, heads: 2, queries: "max(block_m, (num_stages + 1) * block_n) + 7", keys: (num_stages + 2) * block_n - 5}
+      - sizes:
+          batch: 2
+          heads: 2
+          queries: max(block_m, (num_stages + 1) * block_n) + 7
+          keys: (num_stages + 2) * block_n - 5
         case: {loop: "'steady'"}
+      # The head's size and the mask are named here so that only like work is compared.
+      - sizes: {batch: 1, heads: 1, queries: 256, keys: 256, head_size: head_size, causal: causal}
+        case: {loop: "'common'"}
       - sizes: {batch: 2, heads: 1, queries: block_m, keys: num_stages * block_n}
         case: {loop: "'fills the pipeline'"}
       - sizes: {batch: 1, heads: 1, queries: 1, keys: 1}

@@ -15,6 +15,10 @@ rules:
       min(block_m, block_n) == 128 and num_warps == 8 and padding != 'element' and k_splits == 1
       and schedule == 'tiled' and triton_mma_type == dtype.a
     reason: A side of 256 is for large aligned problems, and leaves no registers for anything else.
+  triton-long-addresses-fit:
+    when: gfx.mma == 'wmma'
+    require: triton_accumulators <= 32 and 3 * triton_loads <= 2 * triton_most_loads
+    reason: Pointers from a table take two registers each, and a lane here has only 256.
   triton-scale-blocks-hold-tiles:
     when: scale_width > 1
     require: 2 * block_n >= scale_width
@@ -42,6 +46,9 @@ spaces:
           k: (num_stages + 2) * triton_k_pieces * block_k - triton_short_k
           programs: 4
         case: {loop: "'steady'"}
+      # Every target can take this one, so their times can be compared.
+      - sizes: {m: 256, n: 256, k: 256}
+        case: {loop: "'common'"}
       # The pipeline's prologue and epilogue meet, or overlap, when K is short.
       - sizes: {m: block_m, n: block_n, k: steps * block_k}
         search: {steps: {min: 1, max: 4}}
@@ -77,8 +84,6 @@ spaces:
     settings: {kernel: "kernels/gemm_multi_d.py:trial"}
     params:
       combine: [add, multiply]
-    define:
-      triton_most_accumulators: 16 if padding == 'element' else 64
 
   triton_gemm_multi_abd:
     extends: triton_gemm
@@ -87,7 +92,6 @@ spaces:
     settings: {kernel: "kernels/gemm_multi_abd.py:trial"}
     define:
       triton_step_elements: 2 * (block_m + block_n) * block_k
-      triton_most_accumulators: 16 if padding == 'element' else 64
 
   triton_gemm_preshuffle:
     extends: triton_gemm
@@ -160,20 +164,24 @@ spaces:
       triton_least_n: scale_width + block_n
     rules: [triton-scale-blocks-hold-tiles]
 
-  triton_grouped_gemm:
+  triton_grouped:
     extends: triton_gemm
+    rules: [triton-long-addresses-fit]
+
+  triton_grouped_gemm:
+    extends: triton_grouped
     ops: [grouped_gemm]
     sources: [kernels/grouped_gemm.py]
     settings: {kernel: "kernels/grouped_gemm.py:trial"}
 
   triton_grouped_rowcolquant:
-    extends: triton_gemm
+    extends: triton_grouped
     ops: [grouped_gemm_rowcolquant]
     sources: [kernels/grouped_gemm_quant.py]
     settings: {kernel: "kernels/grouped_gemm_quant.py:rowcolquant"}
 
   triton_grouped_tensorquant:
-    extends: triton_gemm
+    extends: triton_grouped
     ops: [grouped_gemm_tensorquant]
     sources: [kernels/grouped_gemm_quant.py]
     settings: {kernel: "kernels/grouped_gemm_quant.py:tensorquant"}

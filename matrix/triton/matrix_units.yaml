@@ -7,7 +7,7 @@ define:
   # The type in which operands reach the matrix instruction.
   triton_mma_type: dtype.a if gfx.fp8_mma or dtype.bytes > 1 else 'fp16'
   triton_accumulators: block_m * block_n / triton_threads
-  triton_most_accumulators: 32 if padding == 'element' else 64
+  triton_most_accumulators: 16 if padding == 'element' else 64
   # The operand elements that a workgroup loads in one step of its main loop.
   triton_step_elements: (block_m + block_n) * block_k
   triton_loads: triton_step_elements / triton_threads

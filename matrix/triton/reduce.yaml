@@ -23,6 +23,8 @@ spaces:
     problems:
       - sizes: {m: 2 * block_m - triton_short, slices: 3, n: (blocks_per_row + 1) * block_n - triton_short}
         case: {loop: "'steady'"}
+      - sizes: {m: 256, slices: 2, n: 256}
+        case: {loop: "'common'"}
       - sizes: {m: block_m, slices: 1, n: block_n}
         case: {loop: "'one step'"}
       - sizes: {m: 1, slices: 1, n: 1}

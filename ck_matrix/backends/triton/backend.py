@@ -50,10 +50,6 @@ class TritonBackend(Backend):
         for job in jobs:
             entry_point(job)
             own_card(job)
-            if not job.problems:
-                raise InputError(
-                    f"the Triton space of {job.target.cell.op} declares no problem for {job.target.id}"
-                )
         choice = self.context.options.get("device", "auto")
         if choice not in _DEVICE_CHOICES:
             raise InputError(f"--set device: {unknown('device', choice, _DEVICE_CHOICES)}")

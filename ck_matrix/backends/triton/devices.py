@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -62,7 +63,8 @@ def _survey() -> Any:
     except subprocess.TimeoutExpired:
         raise _unusable("A", f"PyTorch did not answer in {_PROBE_SECONDS} s", mend) from None
     if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+        raised = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", done.stderr, re.MULTILINE)
+        cause = raised[-1] if raised else f"exit status {done.returncode}"
         raise _unusable("A", f"PyTorch failed: {cause}", mend)
     return json.loads(done.stdout.splitlines()[-1])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import linecache
 import sys
 from pathlib import Path, PurePosixPath
@@ -37,7 +38,8 @@ def describe(root: Path, job: Job, problem: Problem, vendor: Vendor, compute_uni
     _claim(parts[0], root, {root / source: (root / source).read_bytes() for source in job.sources})
     module = importlib.import_module(".".join(parts))
     if not hasattr(module, function):
-        raise InputError(f"{path}: {unknown('function', function, vars(module))}")
+        functions = dict(inspect.getmembers(module, inspect.isfunction))
+        raise InputError(f"{path}: {unknown('function', function, functions)}")
     params = {**job.target.params, **job.derived}
     setup = Setup(params, _Sizes(problem.sizes), job.attributes, vendor, compute_units)
     trial: Trial = getattr(module, function)(setup)
