@@ -61,7 +61,7 @@ _RANGE = {
     "max": {"type": "integer"},
     "step": _number("1 unless given.", 1, "integer"),
 }
-_VALUES = _record(
+_VALUES: Schema = _record(
     "A list of values, or {min, max, step}, or {values, default}.",
     {**_RANGE, "values": _names("The values."), "default": _text("The value that target ids leave out.")},
 ) | {"type": [*_SCALAR, "array", "object"], "items": _text()}
@@ -167,6 +167,13 @@ _PAGE_TABLE = _record(
         "op_heading": _text("The heading above the ops."),
         "family_heading": _text("The heading above the families. With none, the column is left out."),
         "weight_heading": _text("The heading above the weights. With none, the column is left out."),
+        "detail_columns": _names("Keys of the ops' `details` that get a column of their own."),
+        "marks": _by_name(_text(), "Markdown to show in place of a mark, by mark."),
+        "headings": _by_name(_by_name(_text()), "Markdown to show above a column, by axis and value."),
+        "remarks": _by_name(
+            _by_name(_by_name(_text())),
+            "Markdown round a mark, which {mark} stands for, by op, axis and value.",
+        ),
     },
 )
 _PAGE = _record(

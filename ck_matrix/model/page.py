@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ck_matrix.errors import Location
 
-__all__ = ["Page", "PageTable"]
+__all__ = ["MARK_PLACE", "Column", "Page", "PageTable"]
+
+Column = tuple[str, str]
+"""An axis and one of its values."""
+
+MARK_PLACE = "{mark}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,13 @@ class PageTable:
     op_heading: str
     family_heading: str | None
     weight_heading: str | None
+    detail_columns: tuple[str, ...] = ()
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """Markdown in place of a mark."""
+    headings: Mapping[Column, str] = field(default_factory=dict)
+    """Markdown in place of a value's label."""
+    remarks: Mapping[str, Mapping[Column, str]] = field(default_factory=dict)
+    """By op: Markdown round a mark, which `MARK_PLACE` stands for."""
 
 
 @dataclass(frozen=True, slots=True)

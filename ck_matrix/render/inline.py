@@ -1,0 +1,77 @@
+"""Markdown that users wrote for a label or a note. It may format and link, but never bring in HTML."""
+
+from __future__ import annotations
+
+import functools
+import html
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+__all__ = ["harmless", "to_html", "to_text"]
+
+_TYPOGRAPHY = re.compile(r'</?(?:abbr|b|br|code|em|i|strong|sub|sup) ?/?>|<abbr title="[^"<>]*">', re.I)
+_ANY_MARKUP = re.compile(r"[\\`*\[<&]|(?<![^\W_])_")
+# A site's generator may resolve `[text][key]` from a definition on another page.
+_REFERENCE = re.compile(r"(?<!\\)\[([^\[\]\\]+)\]\[[^\[\]\\]*\]")
+_SAFE_ADDRESS = re.compile(r"(?:https?|mailto):.*|[^:]*", re.I)
+
+
+def harmless(markdown: str) -> str:
+    """One line of Markdown in which every tag, other than those of typography, is text."""
+    line = " ".join(markdown.split("\n"))
+    if "<" in line and any(map(_is_foreign_tag, _tokens(line))):
+        return re.sub(f"(?!{_TYPOGRAPHY.pattern})<", "&lt;", line, flags=re.I)
+    return line
+
+
+def to_text(markdown: str) -> str:
+    """What a reader sees, on one line."""
+    if _ANY_MARKUP.search(markdown):
+        markdown = "".join(map(_text_of, _tokens(_REFERENCE.sub(r"\1", markdown))))
+    return " ".join(markdown.split())
+
+
+def to_html(markdown: str) -> str:
+    """Tags become text or are dropped, images become their descriptions, and links lead only to the web."""
+    return str(_parser().renderInline(_REFERENCE.sub(r"\1", markdown)))
+
+
+def _tokens(markdown: str) -> list[Token]:
+    return _parser().parseInline(markdown)[0].children or []
+
+
+def _is_foreign_tag(token: Token) -> bool:
+    return token.type == "html_inline" and not _TYPOGRAPHY.fullmatch(token.content)
+
+
+def _text_of(token: Token) -> str:
+    if token.type == "html_inline" and not _is_foreign_tag(token):
+        return " " if token.content.lower().startswith("<br") else ""
+    return " " if token.type.endswith("break") else token.content
+
+
+def _as_text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    return html.escape(_text_of(tokens[index]))
+
+
+def _link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    address = str(tokens[index].attrs["href"])
+    return (
+        f'<a href="{html.escape(address)}" rel="noreferrer">' if _SAFE_ADDRESS.fullmatch(address) else "<a>"
+    )
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt  # slow to import, and most matrices hold no Markdown
+
+    parser = MarkdownIt("commonmark")
+    parser.add_render_rule("html_inline", _as_text)
+    parser.add_render_rule("image", _as_text)
+    parser.add_render_rule("link_open", _link)
+    return parser

@@ -1,0 +1,91 @@
+"""The lines of a Markdown page that stand for generated parts.
+
+    <!-- ck-matrix: PART -->          in a template: replaced by the part
+    <!-- ck-matrix:: ANYTHING -->     in a template: written with one colon fewer
+    <!-- ck-matrix: begin PART -->    in a hand-written page: the lines up to `end` are replaced
+    <!-- ck-matrix: end -->
+
+A marker has its line to itself. Inside a fenced code block it is text.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from ck_matrix.errors import InputError, Location
+
+__all__ = ["expand", "has_regions", "marker", "quote_markers", "update_regions"]
+
+Part = Callable[[Sequence[str]], str]
+"""Gives the text for a marker's words."""
+
+_MARKER = re.compile(r" {0,3}<!-- *ck-matrix:(.*)-->[ \t]*")
+_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+
+
+def marker(*words: str) -> str:
+    return f"<!-- ck-matrix: {' '.join(words)} -->"
+
+
+def expand(template: str, file: str, part: Part) -> str:
+    lines = template.split("\n")
+    for index, words in list(_markers(lines)):
+        if words and words[0].startswith(":"):
+            lines[index] = lines[index].replace("::", ":", 1)
+        else:
+            lines[index] = _located(part, words, Location(file, index + 1))
+    return "\n".join(lines)
+
+
+def quote_markers(lines: Sequence[str]) -> list[str]:
+    """Lines that `expand` turns back into `lines`."""
+    found = dict(_markers(lines))
+    return [line.replace(":", "::", 1) if index in found else line for index, line in enumerate(lines)]
+
+
+def has_regions(page: str) -> bool:
+    return any(words[:1] in (["begin"], ["end"]) for _, words in _markers(page.split("\n")))
+
+
+def update_regions(page: str, file: str, part: Part) -> str:
+    lines = page.split("\n")
+    updated: list[str] = []
+    copied = 0
+    begun: tuple[Location, list[str]] | None = None
+    for index, words in _markers(lines):
+        location = Location(file, index + 1)
+        if words[:1] == ["begin"]:
+            if begun:
+                break
+            begun = location, words[1:]
+        elif words == ["end"]:
+            if not begun:
+                raise InputError(f"this region has no {marker('begin')} before it", location)
+            start, wanted = begun
+            updated += [*lines[copied : start.line], "", _located(part, wanted, start).strip("\n"), ""]
+            copied, begun = index, None
+    if begun:
+        raise InputError(f"this region has no {marker('end')}", begun[0])
+    return "\n".join(updated + lines[copied:])
+
+
+def _markers(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    fence = ""
+    for index, line in enumerate(lines):
+        if fence:
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = ""
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        elif found := _MARKER.fullmatch(line):
+            yield index, found[1].split()
+
+
+def _located(part: Part, words: Sequence[str], location: Location) -> str:
+    try:
+        return part(words)
+    except InputError as error:
+        if error.faults[0].location:
+            raise
+        raise InputError(str(error), location) from None
