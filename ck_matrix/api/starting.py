@@ -30,8 +30,8 @@ def import_table(
 ) -> Imported:
     """Turn a page into a root, with its page rendered. Nothing is replaced without `force`.
 
-    `axes` lists headings by axis, where `FIRST..LAST` is a run of columns. `marks` says what a cell's text means:
-    `supported`, `unsupported`, `blank`, or the name of a further state.
+    `axes` lists headings by axis, where `FIRST..LAST` is a run of columns. `marks` says what a cell's text
+    means: `supported`, `unsupported`, `blank`, or the name of a further state.
     """
     imported = import_page(Path(file), axes, marks)
     _write_root(Path(out), imported.files, imported.matrix, force)

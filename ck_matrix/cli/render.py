@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ck_matrix.cli.options import PATH, pass_project
+from ck_matrix.cli.options import PATH, emit, pass_project
 
 if TYPE_CHECKING:
     from ck_matrix.api.project import Project
@@ -19,13 +19,31 @@ __all__ = ["render"]
 @click.option(
     "--check", is_flag=True, help="Write nothing; print the difference and exit 1 if the page is stale."
 )
-@click.option("--out", type=PATH, help="Where to write; the page's own place unless given.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["markdown", "html", "csv", "json"], case_sensitive=False),
+    help="That of the file's suffix unless given, and otherwise markdown.",
+)
+@click.option(
+    "--out",
+    type=PATH,
+    help="Where to write; - is stdout. Unless given, Markdown goes to the page's place, the rest to stdout.",
+)
 @pass_project
-def render(project: Project, check: bool, out: Path | None) -> None:
-    """Write the support matrix as a page."""
-    if not check:
-        click.echo(f"Rendered {project.write_page(out)}", err=True)
-    elif difference := project.stale_lines(out):
+def render(project: Project, check: bool, format_: str | None, out: Path | None) -> None:
+    """Write the support matrix as a page.
+
+    In a Markdown file with the lines <!-- ck-matrix: begin table --> and <!-- ck-matrix: end -->, only what
+    lies between them is replaced.
+    """
+    if str(out) == "-" or (out is None and format_ not in (None, "markdown")):
+        if check:
+            raise click.UsageError("--check needs a file to compare with; give --out FILE")
+        emit(project.render(format_ or "markdown"), None)
+    elif not check:
+        click.echo(f"Rendered {project.write_page(out, format_)}", err=True)
+    elif difference := project.stale_lines(out, format_):
         click.echo(difference)
-        click.echo("The page is stale; run `ck-matrix render`.", err=True)
+        click.echo("The page is stale; run `ck-matrix render`, with the same options but --check.", err=True)
         raise SystemExit(1)

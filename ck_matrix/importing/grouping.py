@@ -1,8 +1,8 @@
 """Which columns of marks make up which axis.
 
-In this order: what the user says; what the table says (`dtype: fp16`, or a row of groups above the header); what
-the heading looks like. The columns left over form an axis of their own where the marks allow it, and otherwise
-join their neighbours.
+In this order: what the user says; what the table says (`dtype: fp16`, or a row of groups above the header);
+what the heading looks like. The columns left over form an axis of their own where the marks allow it, and
+otherwise join their neighbours.
 """
 
 from __future__ import annotations

@@ -21,7 +21,7 @@ __all__ = ["table_layout"]
 def table_layout(
     table: Table, columns: Mapping[int, Column], rows: Mapping[str, Row], axes: Axes, all_ops: Sequence[str]
 ) -> dict[str, Any]:
-    """`axes` and `ops` are left out where they would list everything, so that what is added later shows up."""
+    """`axes` and `ops` are left out where they would list everything, so that later additions show up."""
     own_axes = list(dict.fromkeys(axis for axis, _ in columns.values()))
     header = table.grid.header
     spellings = _spellings((row[at] for row in rows.values() for at in columns), axes.symbols)
@@ -49,7 +49,7 @@ def _has_markup(markdown: str) -> bool:
 
 
 def _spellings(cells: Iterable[str], symbols: Symbols) -> dict[str, str]:
-    """How the table writes each mark: with the words that always go with it, or else in its commonest form."""
+    """How the table writes each mark: with the words that always go with it, or in its commonest form."""
     texts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     bare: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for cell in cells:

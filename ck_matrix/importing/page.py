@@ -29,8 +29,8 @@ MAX_COLUMNS = 500
 
 _MARKDOWN_RULE = re.compile(r"^[> \t]*\|?[ \t:]*-[ \t:-]*\|[ \t:|-]*$", re.MULTILINE)
 _NO_TABLE = (
-    f"holds no table of marks such as {SUPPORTED} and {IMPLEMENTED}, with a header above it and a column of names; "
-    "--mark can say what other marks mean"
+    f"holds no table of marks such as {SUPPORTED} and {IMPLEMENTED}, with a header above it and a column "
+    "of names; --mark can say what other marks mean"
 )
 
 
@@ -74,7 +74,7 @@ def import_page(
     meanings: Mapping[str, str] | None = None,
     like: Matrix | None = None,
 ) -> Imported:
-    """Read Markdown, CSV or tab-separated text, told apart by content. See `Axes` and `Symbols` for the options."""
+    """Read Markdown, CSV or tab-separated text, told apart by content."""
     file, symbols = str(path), Symbols(meanings or {})
     text = _text_of(path)
     is_markdown = bool(_MARKDOWN_RULE.search(text))

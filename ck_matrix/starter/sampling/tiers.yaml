@@ -1,0 +1,4 @@
+format: 1
+
+tiers:
+  daily: {budget: 8}  # targets a day
