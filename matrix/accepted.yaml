@@ -8,3 +8,6 @@ accepted_warnings:
   - check: unweighted-op
     about: [streamk_gemm, multi_reduce2d, fmha]
     reason: The published table keeps these out of the daily run. The smoke tier covers them.
+  - check: unknown-value
+    about: reduction
+    reason: Older CK configs name this stream-K strategy, and `--config` takes them as they are.

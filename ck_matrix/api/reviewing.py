@@ -1,1 +1,54 @@
-check = diff = explain = None
+"""Check, compare and explain."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ck_matrix.api.workspace import Where, Workspace
+
+if TYPE_CHECKING:
+    from ck_matrix.review.check.findings import Finding
+    from ck_matrix.review.diff.difference import Difference
+
+__all__ = ["check", "diff", "diff_in", "explain"]
+
+
+def check(project: Workspace) -> list[Finding]:
+    """The errors and the warnings that are not accepted, in the order of the files."""
+    from ck_matrix.review.check import run
+
+    return run.check(project.matrix)
+
+
+def diff(project: Workspace, base: Path | str | None = None, head: Path | str | None = None) -> Difference:
+    """Each side is a git ref, a root or a page. By default, the merge base and the working tree."""
+    return diff_in(project.root, base, head)
+
+
+def diff_in(root: Path, base: Path | str | None, head: Path | str | None) -> Difference:
+    """The same, where the root itself need not load unless it is a side."""
+    from ck_matrix.review.diff.compare import compare
+    from ck_matrix.review.diff.sides import load_sides
+
+    return compare(*load_sides(root, str(base) if base else None, str(head) if head else None))
+
+
+def explain(
+    project: Workspace,
+    subject: str,
+    where: Where | None = None,
+    backend: str | None = None,
+    config: Path | str | None = None,
+) -> str:
+    """`subject` is an op or a target id."""
+    from ck_matrix.resolve.ids import parse_target
+    from ck_matrix.review.explain import explain_op, explain_target
+
+    matrix = project.matrix
+    if ":" in subject and subject not in matrix.op_names:
+        target = parse_target(matrix, subject)
+        return explain_target(project.resolver(target.backend, config), target)
+    backends = [backend] if backend or config else matrix.backends
+    resolvers = [project.resolver(name, config) for name in backends]
+    return explain_op(matrix, matrix.op(subject), matrix.selector(where or {}), resolvers)

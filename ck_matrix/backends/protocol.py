@@ -78,6 +78,8 @@ class Backend(abc.ABC):
 
     memory_per_build: int = 0
     """Bytes; with the free memory it limits the number of parallel builds."""
+    failures_taint_builder: bool = False
+    """Whether a worker is replaced after a failed build, as one with the compiler in its own process must be."""
     build_environment: Mapping[str, str] = {}
     """Set in the workers that build, before they import anything."""
 
@@ -110,6 +112,9 @@ class Backend(abc.ABC):
     def choose_devices(self, job: Job, devices: Sequence[Device]) -> Sequence[Device]:
         """The devices that may run `job`. With none, it ends as `built`."""
         return [device for device in devices if device.arch == job.device]
+
+    def warm_up(self, device: Device) -> None:  # noqa: B027  (optional)
+        """Called in a GPU's worker while the first builds run, to get slow imports out of the way."""
 
     def code_under_test(self) -> Path:
         """The folder whose git commit the results record."""

@@ -59,7 +59,7 @@ class _Commands(click.Group):
         except OSError as error:
             message = f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
         click.echo(message, err=True)
-        ctx.exit(2)
+        raise SystemExit(2)
 
 
 @click.group(

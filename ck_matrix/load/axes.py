@@ -35,7 +35,7 @@ def read_axes(section: Map, faults: Faults) -> dict[str, Axis]:
         for key, details in listed.items() if isinstance(listed, Map) else [(key, Map()) for key in listed]:
             if key in values:
                 faults.add(f"{key!r} is listed twice", key.location)
-            attributes = {own: details[own] for own in details if own not in ("label", "aliases", "code")}
+            attributes = {own: details[own] for own in details if own not in ("label", "aliases")}
             code = details["code"].typed if "code" in details else None
             values[str(key)] = Value(
                 str(key), details.text("label", key), frozen(attributes), key.location, code

@@ -149,7 +149,7 @@ class SpaceReader:
     def _formula(self, text: Text, scope: Scope) -> Formula:
         formula = read_formula(text, self.faults)
         with self.faults.catching():
-            formula = scope.link(formula)
+            return scope.link(formula)
         return formula
 
     def _formulas(self, section: Map, scope: Scope) -> dict[str, Formula]:

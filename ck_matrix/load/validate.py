@@ -64,12 +64,12 @@ def validate(document: Map, schema: dict[str, Any], faults: Faults) -> None:
     for error in _Validator(schema).iter_errors(document):
         node = error.instance
         if error.validator == "additionalProperties":
-            known = error.schema["properties"]  # type: ignore[index]
+            known = error.schema["properties"]
             for key in [key for key in node if key not in known]:
                 faults.add(unknown("key", key, known), key.location)
                 cuts.append((node, key))
         elif error.validator == "required":
-            for key in error.schema["required"]:  # type: ignore[index]
+            for key in error.schema["required"]:
                 if key not in node:
                     faults.add(f"the key {key!r} is missing", node.location)
         else:
@@ -78,7 +78,7 @@ def validate(document: Map, schema: dict[str, Any], faults: Faults) -> None:
             *steps, last = error.absolute_path
             for step in steps:
                 parent = parent[step]
-            if "properties" in error.schema and isinstance(parent, Map):  # type: ignore[operator]
+            if "properties" in error.schema and isinstance(parent, Map):
                 parent[last] = _empty_at(node.location)  # its name stays known, which spares follow-on errors
             else:
                 cuts.append((parent, last))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ck_matrix.errors import InputError, Location, unknown
 from ck_matrix.files import Tree
-from ck_matrix.model.axes import Axis, Names, Overrides, Selector
+from ck_matrix.model.axes import Axis, Names, Overrides, Selector, any_matches
 from ck_matrix.model.page import Page
 from ck_matrix.model.spaces import BackendEntry, KnownFailure, KnownGap, Rule, Space
 from ck_matrix.model.targets import Cell
@@ -80,6 +80,9 @@ class Tier:
     """Targets for each device, by back end; `default` serves the others."""
     strength: int = 2
 
+    def budget_for(self, backend: str) -> int:
+        return self.budget.get(backend, self.budget["default"])
+
 
 @dataclass(frozen=True, slots=True)
 class AcceptedWarning:
@@ -132,6 +135,10 @@ class Matrix:
 
     def tier(self, name: str) -> Tier:
         return self.tiers[Names("tier", dict.fromkeys(self.tiers, ())).find(name)]
+
+    def gaps_of(self, backend: str, cell: Cell) -> list[KnownGap]:
+        gaps = self.known_gaps.values()
+        return [gap for gap in gaps if gap.backend in (None, backend) and any_matches(gap.cells, cell)]
 
     def selector(self, where: Mapping[str, str | Iterable[str]]) -> Selector:
         """A filter from users' words, such as `{"op": "gemm_aquant", "gfx": ["942", "950"]}`."""

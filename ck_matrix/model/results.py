@@ -81,7 +81,7 @@ class Result:
 
     def record(self, axes: Iterable[str]) -> dict[str, Any]:
         runs = [{name: getattr(run, name) for name in Run.__match_args__} for run in self.runs]
-        own = {name: getattr(self, name) for name in Result.__match_args__[1:]}
+        own: dict[str, Any] = {name: getattr(self, name) for name in Result.__match_args__[1:]}
         return {**self.target.record(axes), **own, "runs": runs}
 
     @classmethod
@@ -145,7 +145,9 @@ class Results:
         return bool(statuses - {"skipped"}) and not statuses & {*FAILURES, "unexpected-pass"}
 
     def save(self, path: Path) -> None:
-        header = {name: getattr(self, name) for name in Results.__match_args__ if name != "results"}
+        header: dict[str, Any] = {
+            name: getattr(self, name) for name in Results.__match_args__ if name != "results"
+        }
         header = {"format": FORMAT, **header, "partial": self.partial, "counts": self.counts}
         write_atomically(
             path, dump_document(header, "results", (one.record(self.axes) for one in self.results))

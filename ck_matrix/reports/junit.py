@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import xml.etree.ElementTree as ElementTree
 from collections import defaultdict
+from typing import Any
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
@@ -33,7 +34,7 @@ def junit_xml(results: Results) -> bytes:
             suite.add_property("partial", printable(results.stopped))
         suite.add_testcases(cases)
         suites.append(suite)
-    report = JUnitXml(printable(f"{results.backend} {results.tier} {results.date}"))
+    report: Any = JUnitXml(printable(f"{results.backend} {results.tier} {results.date}"))
     for suite in suites:
         report.append(suite)
     report.update_statistics()
@@ -51,7 +52,7 @@ def _case(results: Results, result: Result) -> TestCase:
         "known-failure": f"known failure {result.known_failure}: {result.error}",
         "unexpected-pass": f"passed, though {result.known_failure} says that it fails",
     }.get(result.status, result.error)
-    kind = Skipped
+    kind: Any = Skipped
     if result.failed or result.status == "unexpected-pass":
         kind = Error if result.status in ("crashed", "timed-out") else Failure
     outcome = kind(printable(message), result.status)

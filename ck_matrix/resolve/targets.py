@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ck_matrix.expressions import Node, evaluate
 from ck_matrix.load.config import Config
 from ck_matrix.load.params import in_order
 from ck_matrix.model.matrix import Matrix
-from ck_matrix.model.spaces import Rule, Space
+from ck_matrix.model.spaces import Formula, Rule, Space
 from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
 from ck_matrix.resolve.join import Linked, UndefinedRuleError, split
@@ -64,6 +65,26 @@ class Candidates:
         """How many candidates each rule takes from those that the rules before it left."""
         left = [self.count(rules) for rules in range(len(self.rules) + 1)]
         return [(rule, left[place] - left[place + 1]) for place, (rule, _) in enumerate(self.rules)]
+
+    def emptying_rule(self) -> Rule | None:
+        """The rule that takes the last candidate, where none is left."""
+        if self.count():
+            return None
+        return next(rule for place, (rule, _) in enumerate(self.rules, 1) if not self.count(place))
+
+    def can_hold(self, condition: Node) -> bool:
+        """Whether some candidate meets the condition, whatever the rules say."""
+        if not condition.names:
+            return condition.value is not False
+        own = tuple((name, self.params[name]) for name in condition.names)
+        return Linked(own, (condition,), is_strict=False).count() > 0
+
+    def narrowed(self, condition: Formula | None) -> Candidates:
+        """With `condition` as one more rule."""
+        if condition is None:
+            return self
+        extra = Rule("", condition, "", condition.location), self.binding.node(condition.node)
+        return dataclasses.replace(self, rules=[*self.rules, extra])
 
     def rejecting(self, point: Mapping[str, Scalar]) -> Rule | None:
         columns = columns_of([point])
@@ -157,7 +178,7 @@ class Resolver:
                     )
             keys = np.concatenate(pieces)
             keys.sort()
-            # Rules that differ often leave the same points; sharing one table lets the sampler share its work.
+            # Different rules often leave the same points. With one table, the sampler does their work once.
             twins = (own for other, own in self._factors.items() if other.params == part.params)
             names, lists = zip(*part.params, strict=True)
             self._factors[part] = next(

@@ -40,6 +40,8 @@ class LocalPool:
 
     def results(self, jobs: Sequence[Job]) -> Generator[list[Result], None, None]:
         """The results as they arrive. An empty list comes now and then, as a chance to stop."""
+        for place, runner in self._runners.items():
+            runner.submit(self._reporting, self._machine.warm_up, place)
         for job in jobs:
             self._builders.submit(self._reporting, self._build, job)
         left = len(jobs)

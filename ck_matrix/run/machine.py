@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.backends.protocol import Backend, Built, Verdict
-from ck_matrix.model.results import Result, Run, worst
+from ck_matrix.model.results import Result, Run, Status, worst
 from ck_matrix.model.targets import Job
 from ck_matrix.run.cache import BuildCache, default_cache_folder
 from ck_matrix.run.evidence import unmet
@@ -26,6 +26,7 @@ from ck_matrix.run.slot import Answer, Slot, StoppedError
 __all__ = ["Build", "Machine"]
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
+_WARM_UP_SECONDS = 120
 _NEARLY_FULL_BYTES = 1 << 20
 
 
@@ -65,11 +66,13 @@ class Machine:
             folder, started_ns = Path(tempfile.mkdtemp(prefix="build-", dir=self.scratch)), time.time_ns()
             with self._slot(None) as slot:
                 answer = slot.call(job.build_timeout, "build", job, folder)
-            built = answer.value or Built(answer.error)
+                built = answer.value or Built(answer.error)
+                if built.error and self.backend.failures_taint_builder:
+                    slot.replace_worker()
             result = dataclasses.replace(result, build_seconds=answer.seconds)
             if built.error:
                 self._stop_if_disk_is_full(built.error + answer.log)
-                status = "timed-out" if answer.timed_out else "build-failed"
+                status: Status = "timed-out" if answer.timed_out else "build-failed"
                 error = f"the build gave {built.error}" if answer.timed_out else built.error
                 failed = dataclasses.replace(
                     result, status=status, error=error, log=answer.log, facts=built.facts
@@ -81,6 +84,10 @@ class Machine:
         if error := unmet(job.expectations, built, folder):
             result = dataclasses.replace(result, status="build-failed", error=error)
         return Build(result, folder)
+
+    def warm_up(self, place: int) -> None:
+        with self._turns[place], self._slot(place) as slot:
+            slot.call(_WARM_UP_SECONDS, "warm_up", self.devices[place])
 
     def reserve(self, job: Job, build: Build) -> int | None:
         """The place in `devices` of the least busy one that may run the build. `finish` must follow."""
@@ -104,7 +111,8 @@ class Machine:
 
     def _run(self, job: Job, build: Build, place: int) -> Result:
         device = self.devices[place]
-        runs, logs, differences = [], [], {}
+        runs, logs = [], []
+        differences: dict[str, None] = {}
         with self._turns.get(place, contextlib.nullcontext()), self._slot(place) as slot:
             for problem in job.problems:
                 answer = slot.call(job.run_timeout, "run", job, problem, build.folder, device)
@@ -170,7 +178,7 @@ class Machine:
     def _stop_if_disk_is_full(self, output: str) -> None:
         """A full disk is no verdict on the target, and `--resume` must try it again."""
         message = os.strerror(errno.ENOSPC)
-        folders = [self.scratch, *([tempfile.gettempdir()] if message in output else [])]
+        folders = [self.scratch, *([Path(tempfile.gettempdir())] if message in output else [])]
         for folder in folders:
             if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES * (256 if message in output else 1):
                 raise OSError(errno.ENOSPC, message, str(folder))

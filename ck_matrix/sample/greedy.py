@@ -26,7 +26,7 @@ class Pool:
             Tuples(sizes, columns, own) for own in sorted({max(1, min(s, len(columns))) for s in strengths})
         ]
         starts = np.cumsum([0, *(kind.size for kind in kinds)])
-        dtype = np.uint16 if starts[-1] < 1 << 16 else np.int64
+        dtype: Any = np.uint16 if starts[-1] < 1 << 16 else np.int64
         keys = [
             kind.keys(codes).astype(dtype) + dtype(start) for kind, start in zip(kinds, starts, strict=False)
         ]

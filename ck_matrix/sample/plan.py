@@ -20,7 +20,7 @@ from ck_matrix.sample.budget import op_weights
 from ck_matrix.sample.tuples import coverage_of
 from ck_matrix.sample.wishes import Change, Priority
 
-__all__ = ["MAX_TARGETS", "Request", "budget_of", "make_plan", "today"]
+__all__ = ["MAX_TARGETS", "Request", "make_plan", "today"]
 
 MAX_TARGETS = 2_000_000
 
@@ -47,10 +47,6 @@ class Request:
     changes: Mapping[Cell, Change] = field(default_factory=dict)
 
 
-def budget_of(tier: Tier, backend: str) -> int:
-    return tier.budget.get(backend, tier.budget["default"])
-
-
 def make_plan(resolver: Resolver, request: Request) -> Plan:
     """Raises `InputError` where nothing is selected, except that a change may well affect no cell."""
     matrix, method = resolver.matrix, request.tier.method
@@ -70,7 +66,7 @@ def make_plan(resolver: Resolver, request: Request) -> Plan:
         )
     filled = [cell for cell, count in counts.items() if count]
     budget = (
-        (request.budget or budget_of(request.tier, resolver.backend))
+        (request.budget or request.tier.budget_for(resolver.backend))
         if method in ("weighted", "changed")
         else None
     )
@@ -128,7 +124,8 @@ def _in_order(
     reasons = {}
     rounds: list[defaultdict[object, list[list[Target]]]] = [defaultdict(list), defaultdict(list)]
     for cell, choice in sorted(picks.choices.items()):
-        first, rest = [], []
+        first: list[Target] = []
+        rest: list[Target] = []
         for number, target in zip(choice.taken, resolver.targets(cell, list(choice.taken)), strict=True):
             reason = picks.first.get((cell, number)) if picks.first else None
             (first if reason else rest).append(target)

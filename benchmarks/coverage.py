@@ -1,0 +1,167 @@
+"""Coverage per kernel compiled: the daily sampler beside uniform random and CK's method."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+import math
+import random
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from benchmarks.figures import ROOT, Figure
+from ck_matrix import Cell, Project
+
+Point = Mapping[str, object]
+Method = Callable[[Sequence[Point], int, random.Random], list[int]]
+
+_WHERE = {"op": "gemm_universal", "gfx": "gfx942"}
+_CK_ORDER = [f"{part}_{side}" for part in ("tile", "warp", "warp_tile") for side in "mnk"]
+_CK_ORDER += ["pipeline", "epilogue", "scheduler", "persistent"]
+_FIRST_DAY = datetime.date(2027, 3, 1)
+_SHARE = 35
+"""A cell's part of CK's daily 8,000."""
+
+
+def uniform(points: Sequence[Point], count: int, rng: random.Random) -> list[int]:
+    return rng.sample(range(len(points)), count)
+
+
+def cks_method(points: Sequence[Point], count: int, rng: random.Random) -> list[int]:
+    """Restated: scrambled Sobol points over the list, a random top-up, then 200 steps that spread the picks."""
+    shift = rng.getrandbits(32)
+    fractions = ((int(f"{index:032b}"[::-1], 2) ^ shift) / 2**32 for index in range(count))
+    picks = {int(fraction * len(points)) for fraction in fractions}
+    while len(picks) < count:
+        picks.add(rng.randrange(len(points)))
+    ranks = {
+        name: sorted({point[name] for point in points}, key=lambda value: (str(type(value)), value))
+        for name in _CK_ORDER
+    }
+
+    def place(index: int) -> list[float]:
+        return [own.index(points[index][name]) / max(len(own) - 1, 1) for name, own in ranks.items()]
+
+    chosen = {index: place(index) for index in sorted(picks)}
+
+    def closest() -> tuple[float, int, int]:
+        return min((math.dist(chosen[a], chosen[b]), a, b) for a, b in itertools.combinations(chosen, 2))
+
+    gap, *pair = closest()
+    for step in range(200):
+        if (new := rng.randrange(len(points))) in chosen:
+            continue
+        old = rng.choice(pair)
+        chosen[new], removed = place(new), chosen.pop(old)
+        new_gap, *new_pair = closest()
+        if new_gap >= gap or rng.random() < math.exp((new_gap - gap) / (0.1 * (1 - step / 200))):
+            gap, pair = new_gap, new_pair
+        else:
+            chosen[old] = removed
+            del chosen[new]
+    return list(chosen)
+
+
+class Bench:
+    def __init__(self) -> None:
+        self.project = Project.open(ROOT)
+        self.points: defaultdict[Cell, list[Point]] = defaultdict(list)
+        for target in self.project.targets("ck", _WHERE):
+            self.points[target.cell].append(target.params)
+        for own in self.points.values():
+            own.sort(key=lambda point: [point[name] for name in _CK_ORDER])
+        self.varying = {
+            cell: [n for n in own[0] if len({p[n] for p in own}) > 1] for cell, own in self.points.items()
+        }
+        self.valid = {
+            (cell, t): self._tuples(cell, own, t) for cell, own in self.points.items() for t in (2, 3)
+        }
+
+    def _tuples(self, cell: Cell, points: Sequence[Point], strength: int) -> int:
+        rows = ([(name, point[name]) for name in self.varying[cell]] for point in points)
+        return len({own for row in rows for own in itertools.combinations(row, strength)})
+
+    def day(self, method: Method | None, share: int, day: int) -> dict[Cell, list[Point]]:
+        if method:
+            rng = random.Random(day)
+            return {
+                cell: [own[index] for index in method(own, share, rng)] for cell, own in self.points.items()
+            }
+        date = _FIRST_DAY + datetime.timedelta(day)
+        plan = self.project.sample(backend="ck", where=_WHERE, budget=share * len(self.points), date=date)
+        return {
+            cell: [target.params for target in plan.targets if target.cell == cell] for cell in self.points
+        }
+
+    def fractions(self, method: Method | None, share: int, days: int) -> dict[int, list[float]]:
+        """By strength, the fraction covered in each cell on each day."""
+        chosen = [item for day in range(days) for item in self.day(method, share, day).items()]
+        return {t: [self._tuples(cell, own, t) / self.valid[cell, t] for cell, own in chosen] for t in (2, 3)}
+
+    def days_to_touch_all(self, method: Method | None) -> int:
+        cell = Cell.of("gemm_universal", {"dtype": "fp16", "layout": "rcr", "gfx": "gfx942"})
+        points, seen = self.points[cell], set()
+        for day in itertools.count(1):
+            own = (
+                [points[i] for i in method(points, _SHARE, random.Random(day))]
+                if method
+                else self.day(None, _SHARE, day)[cell]
+            )
+            seen.update(tuple(point.values()) for point in own)
+            if len(seen) == len(points):
+                return day
+        raise AssertionError
+
+
+METHODS: dict[str, Method | None] = {"ck-matrix": None, "CK's method": cks_method, "uniform random": uniform}
+
+
+def _plot(curves: Mapping[str, Mapping[int, Mapping[int, float]]]) -> None:
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
+    for axis, strength, noun in zip(axes, (2, 3), ("pairs", "triples"), strict=True):
+        for (name, curve), style in zip(curves.items(), ("o-", "s--", "^:"), strict=True):
+            axis.plot(
+                list(curve), [100 * own[strength] for own in curve.values()], style, label=name, markersize=4
+            )
+        axis.set(
+            title=f"Valid {noun} covered in a day, %", xlabel="kernels compiled in a cell", ylim=(40, 101)
+        )
+        axis.grid(alpha=0.3)
+    axes[0].legend(loc="lower right")
+    figure.savefig(ROOT / "docs" / "images" / "coverage.png", dpi=110)
+
+
+def measure() -> list[Figure]:
+    bench = Bench()
+    at_share = {name: bench.fractions(method, _SHARE, 20) for name, method in METHODS.items()}
+    curves = {
+        name: {
+            share: {t: statistics.mean(own) for t, own in bench.fractions(method, share, 2).items()}
+            for share in (8, 12, 16, 20, 24, 28, 35, 45, 56, 70, 90)
+        }
+        for name, method in METHODS.items()
+    }
+    _plot(curves)
+
+    def figure(title: str, value: Callable[[str], str], goal: str = "") -> Figure:
+        ours, *others = METHODS
+        return Figure(title, value(ours), "; ".join(f"{name}: {value(name)}" for name in others), goal)
+
+    def kernels_for(name: str, strength: int, level: float) -> str:
+        return next((str(share) for share, own in curves[name].items() if own[strength] >= level), "over 90")
+
+    return [
+        figure("Pairs, mean of 20 days × 16 cells", lambda name: f"{statistics.mean(at_share[name][2]):.1%}"),
+        figure("Pairs, worst cell and day", lambda name: f"{min(at_share[name][2]):.1%}", "100%"),
+        figure("Triples, mean", lambda name: f"{statistics.mean(at_share[name][3]):.1%}", "93%"),
+        figure("Kernels a cell for 99.5% of pairs", lambda name: kernels_for(name, 2, 0.995)),
+        figure("Kernels a cell for 93% of triples", lambda name: kernels_for(name, 3, 0.93)),
+        figure(
+            "Days until all 2,384 targets of a cell have run",
+            lambda name: str(bench.days_to_touch_all(METHODS[name])),
+            "138",
+        ),
+    ]

@@ -1,0 +1,36 @@
+"""`check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from ck_matrix.cli.options import format_option, open_project, root_option
+from ck_matrix.errors import InputError
+
+__all__ = ["check"]
+
+
+@click.command()
+@format_option("text", "github", "json")
+@click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
+@root_option
+def check(format_: str, strict: bool, root: Path | None) -> None:
+    """Validate the matrix, and look for likely mistakes. Exits 1 on an error."""
+    from ck_matrix.render.text import count
+    from ck_matrix.review.check import findings as forms
+
+    write = {"text": forms.as_text, "github": forms.as_github, "json": forms.as_json}[format_]
+    try:
+        findings = open_project(root).check()
+    except InputError as error:
+        if format_ != "text":
+            click.echo(write([forms.error("invalid", "", own.message, own.location) for own in error.faults]))
+        raise
+    if findings or format_ == "json":
+        click.echo(write(findings))
+    errors = sum(finding.is_error for finding in findings)
+    click.echo(f"{count(errors, 'error')}, {count(len(findings) - errors, 'warning')}.", err=True)
+    if errors or (strict and findings):
+        raise SystemExit(1)

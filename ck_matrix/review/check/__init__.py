@@ -1,0 +1,1 @@
+"""Lint: what loads, and is still likely to be a mistake."""

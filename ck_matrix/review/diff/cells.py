@@ -1,0 +1,95 @@
+"""Which ops and cells came and went, and why."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.targets import Cell
+from ck_matrix.resolve.cells import Standing, standings
+from ck_matrix.review.diff.difference import Because
+from ck_matrix.review.products import Columns, fold
+
+__all__ = ["cells_by_marks", "explained", "renames", "standing_by_cell", "why_gained", "why_lost"]
+
+Standings = Mapping[Cell, Standing]
+
+
+def standing_by_cell(matrix: Matrix | None, renamed: Mapping[str, str]) -> dict[Cell, Standing]:
+    """Keyed by each cell's name after the renames."""
+    found = standings(matrix) if matrix else ()
+    return {Cell(renamed.get(own.cell.op, own.cell.op), own.cell.coordinates): own for own in found}
+
+
+def renames(base: Matrix | None, head: Matrix | None) -> dict[str, str]:
+    """A new op continues an old one if it answers to the old name, or if nothing else about it differs."""
+    if base is None or head is None:
+        return {}
+    gone = [op for op in base.ops.values() if op.name not in head.ops]
+    come = [op for op in head.ops.values() if op.name not in base.ops]
+    found: dict[str, str] = {}
+    for likeness in (
+        lambda op: {name.rpartition("/")[2].lower() for name in (op.name, *op.aliases)},
+        lambda op: {
+            repr(
+                (op.family, sorted(op.details.items()), sorted((a, sorted(v)) for a, v in op.values.items()))
+            )
+        },
+    ):
+        pairs: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for side, ops in enumerate((gone, come)):
+            for op in ops:
+                for key in sorted(likeness(op)):  # type: ignore[no-untyped-call]
+                    pairs[key][side].append(op.name)
+        for old, new in pairs.values():
+            if len(old) == len(new) == 1 and old[0] not in found and new[0] not in found.values():
+                found[old[0]] = new[0]
+    return found
+
+
+def cells_by_marks(own: Standings, names: Matrix) -> list[Cell]:
+    """The cells that a reader of the table would take to be supported, in the terms of `names`."""
+    marked: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+    for cell, standing in own.items():
+        if standing.supported:
+            marked[cell.op].update(cell.coordinates)
+    cells = []
+    for op, columns in marked.items():
+        by_axis: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        for axis, value in sorted({_same_column(names, *column) for column in columns}):
+            by_axis[axis].append((axis, value))
+        cells += [Cell(op, coordinates) for coordinates in itertools.product(*by_axis.values())]
+    return cells
+
+
+def _same_column(matrix: Matrix, axis: str, value: str) -> tuple[str, str]:
+    """A page does not name its axes, so its columns are matched by their headings."""
+    for other in sorted(matrix.axes.values(), key=lambda other: other.name != axis):
+        if value in other.names:
+            return other.name, other.find(value)
+    return axis, value
+
+
+def why_lost(cell: Cell, head: Matrix | None, after: Standings) -> str:
+    if cell in after:
+        return "; ".join(f"{cause.name} ({cause.location}): {cause.text}" for cause in after[cell].causes)
+    if head and cell.op in head.ops:
+        return f"taken out of the op's lists ({head.ops[cell.op].location})"
+    return "the op is removed"
+
+
+def why_gained(cell: Cell, head: Matrix, is_new_op: bool, before: Standings) -> str:
+    if cell in before:
+        return f"no longer kept off by {' and '.join(dict.fromkeys(cause.name for cause in before[cell].causes))}"
+    return f"{'a new op' if is_new_op else 'new in the lists of the op'} ({head.ops[cell.op].location})"
+
+
+def explained(causes: Mapping[Cell, str], columns: Columns) -> list[Because]:
+    groups: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
+    for cell, cause in causes.items():
+        groups[cell.op, cause].append(cell)
+    return [
+        Because(product, cause) for (_, cause), cells in groups.items() for product in fold(cells, columns)
+    ]

@@ -1,0 +1,51 @@
+"""Work out what the user means by each side, and load it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ck_matrix.errors import InputError
+from ck_matrix.load.matrix import load_matrix, matrix_files
+from ck_matrix.review.diff.difference import Side
+from ck_matrix.review.git import CommitTree, find_commit, merge_base, unknown_ref
+
+__all__ = ["load_sides"]
+
+
+def load_sides(root: Path, base: str | None, head: str | None) -> tuple[Side, Side]:
+    """With no `head` it is the working tree, and a ref as `base` stands for its merge base."""
+    before = _on_disk(root, base) if base else None
+    if before is None:
+        before = _in_commit(root, *(_exactly(root, base) if base and head else merge_base(root, base)))
+    if head is None:
+        return before, Side("the working tree", load_matrix(root))
+    after = _on_disk(root, head) or _in_commit(root, *_exactly(root, head))
+    if before.matrix is None and after.matrix is None:
+        raise InputError(f"neither side has a matrix in {root}; name its folder with --root")
+    return before, after
+
+
+def _on_disk(root: Path, name: str) -> Side | None:
+    path = Path(name)
+    is_there = path.is_file() or (path / "matrix").is_dir()
+    if is_there and name == str(path) and not path.is_absolute() and find_commit(root, name):
+        raise InputError(f"{name} is both a git ref and a path; write ./{name} or {name}~0")
+    if path.is_file():
+        from ck_matrix.importing import matrix_of_page  # it brings a Markdown parser
+
+        return Side(name, matrix_of_page(path), is_page=True)
+    if is_there or (path.is_dir() and not find_commit(root, name)):
+        return Side(name, load_matrix(path))
+    return None
+
+
+def _exactly(root: Path, ref: str) -> tuple[str, str]:
+    if commit := find_commit(root, ref):
+        return commit, ref
+    raise unknown_ref(root, f"{ref!r} is not a git ref, a root or a page")
+
+
+def _in_commit(root: Path, commit: str, name: str) -> Side:
+    files = CommitTree(root, commit)
+    label = commit[:8] if commit.startswith(name) else f"{name} ({commit[:8]})"
+    return Side(label, load_matrix(files) if matrix_files(files) else None)

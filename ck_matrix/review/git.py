@@ -1,0 +1,99 @@
+"""Read a root as it is in a commit, leaving the working tree alone."""
+
+from __future__ import annotations
+
+import functools
+import os
+import posixpath
+import subprocess
+from pathlib import Path
+
+from ck_matrix.errors import InputError, Location
+from ck_matrix.files import MAX_FILE_BYTES
+
+__all__ = ["CommitTree", "find_commit", "merge_base", "unknown_ref"]
+
+_USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "origin/develop", "main", "master", "develop")
+_DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
+_LINK = "120000"
+
+
+def _git(folder: Path, *words: str) -> bytes | None:
+    try:
+        finished = subprocess.run(["git", "-C", str(folder), *words], capture_output=True, check=False)
+    except FileNotFoundError:
+        raise InputError("comparing with a commit needs git, which is not installed") from None
+    if b"dubious ownership" in finished.stderr:
+        raise InputError(f"git refuses this repository: {finished.stderr.decode(errors='replace').strip()}")
+    return None if finished.returncode else finished.stdout
+
+
+def _line(folder: Path, *words: str) -> str | None:
+    return os.fsdecode(_git(folder, *words) or b"").strip() or None
+
+
+def find_commit(folder: Path, ref: str) -> str | None:
+    return _line(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def _is_shallow(folder: Path) -> bool:
+    return _line(folder, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def unknown_ref(folder: Path, problem: str) -> InputError:
+    if _line(folder, "rev-parse", "--git-dir") is None:
+        return InputError(f"{problem}; {folder} is not in a git repository")
+    return InputError(f"{problem}; {_DEEPEN}" if _is_shallow(folder) else problem)
+
+
+def merge_base(folder: Path, ref: str | None) -> tuple[str, str]:
+    """Where HEAD parted from `ref`, or from the main branch: the commit, and what to call it."""
+    pull_request = [f"origin/{branch}" for branch in [os.environ.get("GITHUB_BASE_REF")] if branch]
+    for name in [ref] if ref else [*pull_request, *_USUAL_BASES]:
+        if commit := find_commit(folder, name):
+            base = _line(folder, "merge-base", commit, "HEAD")
+            if base is None:
+                raise unknown_ref(folder, f"{name} and HEAD have no commit in common")
+            return base, name if base == commit else f"the merge base with {name}"
+    raise unknown_ref(folder, f"unknown git ref {ref!r}" if ref else "there is no main branch; name the base")
+
+
+class CommitTree:
+    """The files below `folder`, which may be any folder of its repository, as they are in `commit`."""
+
+    def __init__(self, folder: Path, commit: str) -> None:
+        self._folder, self._commit = folder, commit
+
+    @functools.cached_property
+    def _entries(self) -> dict[str, tuple[str, str, int]]:
+        """Mode, object and size, by name."""
+        entries = {}
+        listing = _git(self._folder, "ls-tree", "-rzl", self._commit, ".") or b""
+        for entry in filter(None, os.fsdecode(listing).split("\0")):
+            details, _, name = entry.partition("\t")
+            mode, kind, blob, size = details.split()
+            if kind == "blob":
+                entries[name] = mode, blob, int(size)
+        return entries
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(name for name in self._entries if name.startswith(f"{folder}/"))
+
+    def has(self, name: str) -> bool:
+        return posixpath.normpath(name) in self._entries
+
+    def read(self, name: str, links: int = 8) -> bytes:
+        location = Location(self.label(name))
+        if not self.has(name) or not links:
+            raise InputError("is not a file inside the root", location)
+        mode, blob, size = self._entries[posixpath.normpath(name)]
+        if size > MAX_FILE_BYTES:
+            raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB", location)
+        if (content := _git(self._folder, "cat-file", "blob", blob)) is None:
+            raise InputError("git cannot read it", location)
+        if mode == _LINK:
+            return self.read(posixpath.join(posixpath.dirname(name), os.fsdecode(content)), links - 1)
+        return content
+
+    def label(self, name: str) -> str:
+        return f"{self._commit[:8]}:{name}"

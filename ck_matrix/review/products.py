@@ -1,0 +1,95 @@
+"""Fold cells into the few products that a person can read."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.targets import Cell
+
+__all__ = ["Columns", "Product", "columns_of", "fold"]
+
+Columns = Mapping[str, Sequence[str]]
+"""Each axis's values, in the order of the table."""
+
+_MOST_ORDERS = 6
+
+_Box = tuple[frozenset[str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """Every combination of `values`, for one op."""
+
+    op: str
+    values: Mapping[str, tuple[str, ...]]
+    text: str
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self.values.values()))
+
+    def cells(self) -> Iterator[Cell]:
+        for values in itertools.product(*self.values.values()):
+            yield Cell.of(self.op, dict(zip(self.values, values, strict=True)))
+
+    def __str__(self) -> str:
+        return f"{self.op}: {self.text}" if self.values else self.op
+
+
+def columns_of(*matrices: Matrix) -> dict[str, list[str]]:
+    columns: defaultdict[str, dict[str, object]] = defaultdict(dict)
+    for matrix in matrices:
+        for name, axis in matrix.axes.items():
+            columns[name] |= axis.values
+    return {name: list(values) for name, values in columns.items()}
+
+
+def fold(cells: Iterable[Cell], columns: Columns) -> list[Product]:
+    """Products that do not overlap and that expand to exactly `cells`."""
+    groups: defaultdict[tuple[str, tuple[str, ...]], set[_Box]] = defaultdict(set)
+    for cell in cells:
+        values = cell.values
+        axes = tuple(axis for axis in columns if axis in values)
+        groups[cell.op, axes].add(tuple(frozenset([values[axis]]) for axis in axes))
+    products = []
+    for (op, axes), boxes in groups.items():
+        orders = itertools.islice(itertools.permutations(range(len(axes))), _MOST_ORDERS)
+        fewest = min((_merged(boxes, order) for order in orders), key=len)
+        places = [
+            [
+                [place for place, value in enumerate(columns[axis]) if value in own]
+                for axis, own in zip(axes, box, strict=True)
+            ]
+            for box in fewest
+        ]
+        for box_places in sorted(places):
+            chosen = {
+                axis: tuple(columns[axis][place] for place in own)
+                for axis, own in zip(axes, box_places, strict=True)
+            }
+            products.append(
+                Product(op, chosen, " × ".join(_phrase(axis, own, columns) for axis, own in chosen.items()))
+            )
+    return products
+
+
+def _merged(boxes: set[_Box], order: Sequence[int]) -> set[_Box]:
+    """Along one axis after another, join the boxes that agree on all the others."""
+    for axis in order:
+        joined: defaultdict[_Box, set[str]] = defaultdict(set)
+        for box in boxes:
+            joined[box[:axis] + box[axis + 1 :]] |= box[axis]
+        boxes = {(*rest[:axis], frozenset(values), *rest[axis:]) for rest, values in joined.items()}
+    return boxes
+
+
+def _phrase(axis: str, values: Sequence[str], columns: Columns) -> str:
+    if len(values) == 1:
+        return values[0]
+    if len(values) == len(columns[axis]) > 2:
+        return f"all {axis}{'' if axis.endswith(('s', 'x')) else 's'}"
+    return f"{{{', '.join(values)}}}"

@@ -1,0 +1,174 @@
+import json
+import random
+
+import jsonschema
+import pytest
+import yaml
+
+from ck_matrix import InputError, Project
+from ck_matrix.model.targets import Cell
+from tests.helpers import REPO, add
+
+
+def test_yaml_typing_changes_no_meaning(cli, tmp_path):
+    (tmp_path / "matrix").mkdir()
+    add(
+        tmp_path,
+        """
+axes: {chip: {values: [942, 90a, no, 3.0, 3.10, 007, null, 2027-01-02, 1e3, on]}}
+ops: {no: {chip: [942, 90a, no, 3.0, 3.10, 007, null, 2027-01-02, 1e3, on], notes: 3.0}}
+notes: {3.0: {text: yes, unsupported: {chip: '942'}}}
+backends: {command: }
+spaces: {s: {ops: no, params: {p: [no, 3.10, 007, 2.5, '8', 9, True]}}}
+""",
+    )
+    cells = json.loads(cli("cells", "--format", "json", root=tmp_path).stdout)
+    assert [cell["chip"] for cell in cells] == [
+        "90a",
+        "no",
+        "3.0",
+        "3.10",
+        "007",
+        "null",
+        "2027-01-02",
+        "1e3",
+        "on",
+    ]
+    values = [target.params["p"] for target in Project.open(tmp_path).targets(where={"chip": "no"})]
+    assert json.dumps(values) == '[true, 2.5, 9, "007", "3.10", "8", "no"]'
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "  \n\n"),
+        lambda text: f"---\n{text}\n...\n" if "format" in text else text.replace(" ", "\t"),
+        lambda text: text.replace("[single]", "[Single]").replace('"sum"', '"SUM"'),
+    ],
+)
+def test_files_as_people_save_them(cli, tiny, save):
+    clean = cli("sample", root=tiny).stdout
+    for path in [*tiny.glob("matrix/*"), *tiny.glob("sampling/*")]:
+        path.write_bytes(save(path.read_text()).encode())
+    (tiny / "matrix" / ".#matrix.yaml").write_text("an editor's lock file")
+    (tiny / "matrix" / "later.yml").write_text("# nothing yet\n")
+    assert cli("sample", root=tiny).stdout == clean
+
+
+def test_anchors_and_merge_keys(tiny):
+    add(
+        tiny,
+        "ops:\n  a: &base {precision: [single, double], order: forward}\n  b: {<<: *base, order: backward}",
+    )
+    assert list(map(str, Project.open(tiny).cells({"op": "b"}))) == ["b backward single", "b backward double"]
+
+
+def test_overrides_are_laid_over_the_axes():
+    matrix = Project.open(REPO).matrix
+    cell = Cell.of("mx_gemm", {"dtype": "fp4", "layout": "rcr", "gfx": "gfx950"})
+    assert matrix.axes["dtype"].values["fp4"].attributes["a"] == "fp16 or bf16"
+    assert matrix.attributes(cell)["dtype"] == {
+        "bytes": 0.5,
+        "a": "fp4",
+        "b": "fp4",
+        "acc": "fp32",
+        "c": "fp16",
+    }
+    assert matrix.attributes(cell, "triton")["gfx"].items() > matrix.attributes(cell)["gfx"].items()
+
+
+def test_cks_own_weights_drop_in(cli, bundled, reference):
+    (bundled / "sampling" / "op_weights.json").write_bytes(
+        (reference / "upstream" / "op_weights.json").read_bytes()
+    )
+    plan = json.loads(cli("sample", "--gfx", "942", root=bundled).stdout)
+    assert len({target["op"] for target in plan["targets"]}) == 16
+
+
+@pytest.mark.parametrize(
+    ("kind", "schema", "files"),
+    [
+        ("matrix", "matrix/schema.json", "matrix/**/*.yaml"),
+        ("tiers", "sampling/tiers.schema.json", "sampling/tiers.yaml"),
+        ("weights", None, "sampling/op_weights.json"),
+    ],
+)
+def test_schemas_are_current_closed_and_work_in_an_ordinary_validator(cli, kind, schema, files):
+    printed = json.loads(cli("schema", kind, root=REPO).stdout)
+    assert schema is None or json.loads((REPO / schema).read_text()) == printed
+    jsonschema.Draft7Validator.check_schema(printed)
+    validator = jsonschema.Draft7Validator(printed)
+    for path in REPO.glob(files):
+        document = json.loads(json.dumps(yaml.safe_load(path.read_text())))
+        validator.validate(document)
+        assert not validator.is_valid(document | {"other": 1})
+
+
+def mangled(node, rng):
+    junk = [
+        None,
+        "x",
+        -1,
+        0.5,
+        True,
+        [],
+        {},
+        ["x"],
+        [[]],
+        [{}],
+        {"x": "y"},
+        {"x": {"y": []}},
+        "1 +",
+        "sum",
+        "lanes",
+    ]
+    if rng.random() < 0.015:
+        return rng.choice(junk)
+    if isinstance(node, dict):
+        return {key: mangled(value, rng) for key, value in node.items() if rng.random() > 0.005}
+    return [mangled(item, rng) for item in node] if isinstance(node, list) else node
+
+
+def test_any_shape_of_document_gives_a_result_or_a_clear_error(tiny):
+    path, rng = tiny / "matrix" / "matrix.yaml", random.Random(0)
+    document = yaml.safe_load(path.read_text())
+    document["axes"]["order"] = {
+        "values": {"forward": {"code": 1}, "backward": None},
+        "codes": {"mask": 3, "reserved": {"x": 2}},
+    }
+    document["spaces"]["more"] = {
+        "extends": "loops",
+        "ops": ["extra"],
+        "without": {"rules": ["fits-register"]},
+    }
+    document["spaces"]["loops"] |= {
+        "derive": {"d": "t[lanes]"},
+        "expect": {"e": {"when": "fused", "lacks": "x", "reason": "r"}},
+    }
+    document["ops"]["extra"] = {
+        "order": "forward",
+        "states": {"s": {"order": "forward"}},
+        "attributes": {"order": {"forward": {"a": 1}}},
+    }
+    document |= {
+        "tables": {"t": {1: 1, 2: 2, 4: 3, 8: 4}},
+        "states": {"s": {"mark": "?", "supported": True}},
+        "known_failures": {
+            "k": {"when": "fused", "cells": [{"op": "sum"}], "status": ["wrong"], "reason": "r"}
+        },
+        "known_gaps": {"g": {"cells": {"op": "sum"}, "reason": "r"}},
+        "accepted_warnings": [{"check": "unweighted-op", "about": ["extra"], "reason": "r"}],
+        "page": {"tables": {"main": {"ops": ["sum"], "axes": ["order"]}}},
+    }
+    outcomes = set()
+    for _ in range(250):
+        path.write_text(yaml.safe_dump(mangled(document, rng)))
+        try:
+            project = Project.open(tiny)
+            project.check(), project.render(), project.explain(project.sample("smoke").targets[0].id)
+            outcomes.add("result")
+        except InputError:
+            outcomes.add("error")
+    assert outcomes == {"result", "error"}

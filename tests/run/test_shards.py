@@ -1,0 +1,40 @@
+from tests.helpers import commit_all, plant, results_of
+
+
+def statuses(folder):
+    return [(one["id"], one["status"]) for one in results_of(folder)]
+
+
+def test_three_merged_shards_equal_a_local_run(cli, tiny, tmp_path):
+    plant(tiny, "run", "case $id in *lanes=4*) echo mismatch; exit;; esac")
+    cli("sample", "--budget", "20", "--out", tmp_path / "plan.json", root=tiny)
+    cli("run", tmp_path / "plan.json", "--out", tmp_path / "whole", root=tiny)
+    parts = [tmp_path / str(index) for index in (1, 2, 3)]
+    for part in parts:
+        cli("run", tmp_path / "plan.json", "--shard", f"{part.name}/3", "--out", part, root=tiny)
+        assert {one["op"] for one in results_of(part)} == {"sum", "scan", "norm"}
+    assert [len(results_of(part)) for part in parts] == [7, 7, 6]
+    assert cli("merge", *reversed(parts), "--out", tmp_path / "merged", root=tiny).exit_code == 1
+    assert statuses(tmp_path / "merged") == statuses(tmp_path / "whole")
+
+
+def test_merge_refuses_what_does_not_make_one_run(cli, tiny, plan, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, shard in [("a", "1/2"), ("b", "1/3")]:
+        cli("run", plan, "--shard", shard, "--out", name, root=tiny)
+    cli("daily", "--seed", "5", "--shard", "2/2", "--out", "c", root=tiny)
+    commit = commit_all(tiny)
+    cli("run", plan, "--shard", "2/2", "--out", "d", root=tiny)
+    for parts, message in {
+        "a": "missing shards: 2/2",
+        "aa": "a and a are both shard 1/2",
+        "ab": "b is one of 3 shards, and a is one of 2",
+        "ac": "c is a run of another plan than a",
+        "ad": f"d tested commit {commit}, and a tested None",
+    }.items():
+        result = cli("merge", *parts, "--out", "merged", root=tiny)
+        assert (result.exit_code, result.stderr) == (2, f"error: {message}\n")
+
+
+def test_a_shard_may_be_empty(cli, tiny, plan):
+    assert cli("run", plan, "--shard", "13/13", root=tiny).exit_code == 0

@@ -1,0 +1,248 @@
+import datetime
+import itertools
+import json
+import math
+import os
+import random
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+import pytest
+
+from ck_matrix import InputError, Plan, Project
+from ck_matrix.model.targets import Cell
+from ck_matrix.sample.budget import allowances, by_device_and_op, op_weights
+from ck_matrix.sample.plan import Request, make_plan
+from ck_matrix.sample.rotation import Rotation
+from ck_matrix.sample.wishes import Priority
+from tests.helpers import REPO, edit, write_root
+from tests.sample.checker import tuples_of
+
+DAY = datetime.date(2027, 1, 2)
+
+
+@pytest.fixture(scope="module")
+def project():
+    return Project.open(REPO)
+
+
+def test_the_bundled_day_has_64_targets_a_gfx_and_every_weighted_op(project):
+    plan = project.sample(date=DAY)
+    assert set(Counter(target.cell.get("gfx") for target in set(plan.targets)).values()) == {64}
+    assert {target.cell.op for target in plan.targets} == set(project.matrix.weights)
+    assert len(plan.targets) == 256
+
+
+def test_a_date_gives_the_same_bytes_anywhere_and_the_next_date_others(cli):
+    def plan(cores, **environment):
+        command = [sys.executable, "-m", "ck_matrix", "--root", REPO, "sample", "--date", "2027-01-02"]
+        pin = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if cores == 1 else []
+        return subprocess.run(
+            pin + command, env=os.environ | environment, capture_output=True, check=True
+        ).stdout
+
+    first = plan(1, PYTHONHASHSEED="1", TZ="Pacific/Kiritimati", LC_ALL="C")
+    assert plan(None, PYTHONHASHSEED="2", TZ="America/Adak") == first
+    today, tomorrow = json.loads(first), json.loads(cli("sample", "--date", "2027-01-03", root=REPO).stdout)
+    assert len({own["id"] for own in today["targets"]} & {own["id"] for own in tomorrow["targets"]}) < 20
+    assert json.loads(cli("sample", "--seed", today["seed"], root=REPO).stdout)["targets"] == today["targets"]
+
+
+def test_the_order_of_the_yaml_changes_no_choice(tiny):
+    before = Project.open(tiny).sample(date=DAY).targets
+    matrix = tiny / "matrix" / "matrix.yaml"
+    edit(matrix, "[fits-register, unroll-needs-lanes]", "[unroll-needs-lanes, fits-register]")
+    edit(matrix, "[1, 2, 4, 8]", "[8, 1, 4, 2]")
+    edit(matrix, "values: [forward, backward]", "values: [backward, forward]")
+    assert Project.open(tiny).sample(date=DAY).targets == before
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_budget_is_used_exactly_and_follows_the_weights(seed):
+    rng = random.Random(seed)
+    weights = {f"op{n}": Fraction(rng.randrange(1, 50), 100) for n in range(rng.randrange(1, 7))}
+    ops = {
+        op: {Cell.of(op, {"a": str(n)}): rng.choice([1, 3, 20, 500]) for n in range(rng.randrange(1, 5))}
+        for op in weights
+    }
+    sizes = {cell: size for cells in ops.values() for cell, size in cells.items()}
+    budget, day = rng.choice([1, 3, 10, 64, 700]), rng.randrange(-5, 30000)
+    today, tomorrow = (allowances(budget, weights, ops, own) for own in (day, day + 1))
+    assert sum(len(own.slots) for own in today.values()) == min(budget, sum(sizes.values()))
+    for cell, own in today.items():
+        assert own.mean > 0
+        assert len(own.slots) <= sizes[cell]
+        assert own.slots.stop == tomorrow[cell].slots.start
+    used = {op: sum(len(today[cell].slots) for cell in cells) for op, cells in ops.items()}
+    hungry = [op for op, cells in ops.items() if used[op] < sum(cells.values())]
+    for op, other in itertools.product(hungry, ops):
+        assert (used[op] + 1) / weights[op] >= (used[other] - 1) / weights[other]
+
+
+def test_covers_every_pair_and_93_percent_of_triples_at_cks_share(project):
+    where = {"op": "gemm_universal", "gfx": "942"}
+    valid = defaultdict(list)
+    for target in project.targets("ck", where):
+        valid[target.cell].append(target.params)
+    totals = {cell: [len(tuples_of(own, own, t)) for t in (2, 3)] for cell, own in list(valid.items())[::5]}
+    triples = []
+    for day in range(3):
+        plan = project.sample(backend="ck", where=where, budget=560, date=DAY + datetime.timedelta(day))
+        assert plan.coverage.pairs.fraction == 1
+        triples.append(plan.coverage.triples.fraction)
+        for cell, (pairs, all_triples) in totals.items():
+            chosen = [target.params for target in plan.targets if target.cell == cell]
+            assert (len(chosen), len(tuples_of(chosen, valid[cell], 2))) == (35, pairs)
+            assert len(tuples_of(chosen, valid[cell], 3)) > 0.9 * all_triples
+    assert sum(triples) / 3 >= 0.93
+
+
+def test_a_plan_states_its_own_coverage(tiny):
+    project = Project.open(tiny)
+    plan, stated = project.sample(budget=20, date=DAY), Counter()
+    for cell, t in itertools.product(project.cells(), (2, 3)):
+        valid = [target.params for target in project.targets() if target.cell == cell]
+        chosen = [target.params for target in plan.targets if target.cell == cell]
+        stated.update(
+            {(t, "covered"): len(tuples_of(chosen, valid, t)), (t, "valid"): len(tuples_of(valid, valid, t))}
+        )
+    for t, share in [(2, plan.coverage.pairs), (3, plan.coverage.triples)]:
+        assert (share.covered, share.valid) == (stated[t, "covered"], stated[t, "valid"])
+
+
+@pytest.mark.parametrize("budget", [2, 5, 30, 100])
+def test_real_plans_reach_every_target_by_the_stated_day_from_any_start(tiny, budget):
+    project = Project.open(tiny)
+    span = (datetime.date.fromisoformat(project.sample(budget=budget, date=DAY).complete_by) - DAY).days + 1
+    plans = [project.sample(budget=budget, date=DAY + datetime.timedelta(day)) for day in range(span + 7)]
+    assert {len(set(plan.targets)) for plan in plans} == {budget}
+    for start in range(8):
+        assert {target for plan in plans[start : start + span] for target in plan.targets} == set(
+            project.targets()
+        )
+
+
+@pytest.mark.parametrize("budget", [8000, 64])
+def test_every_ck_target_comes_within_twice_its_cells_lap(project, budget):
+    counts = {cell: count for cell, count in project.count("ck").items() if cell.op in project.matrix.weights}
+    weights, resolver = op_weights(project.matrix), project.resolver("ck")
+    ops = by_device_and_op(counts, "gfx")["gfx942"]
+    first = allowances(budget, weights, ops, 20821)
+    assert (min(own.mean for own in first.values()) < 1) == (budget == 64)
+    # A real plan holds the rotation's picks for its slots, ...
+    plan = set(project.sample(backend="ck", where={"gfx": "942"}, budget=budget, seed=20821).targets)
+    for cell, own in first.items():
+        walk = Rotation(cell.id, counts[cell]).walk(slot // 2 for slot in own.slots if slot % 2 == 0)
+        assert set(resolver.targets(cell, walk)) <= plan
+    # ... and over the promised number of days those picks are all of the cell.
+    for start, cell in itertools.product((0, 20821), first):
+        days = 2 * math.ceil(counts[cell] / first[cell].mean)
+        begin, end = (
+            allowances(budget, weights, ops, day)[cell].slots.start for day in (start, start + days)
+        )
+        assert (
+            len(set(Rotation(cell.id, counts[cell]).walk(range((begin + 1) // 2, (end + 1) // 2))))
+            == counts[cell]
+        )
+
+
+def test_thin_cells_cover_more_together_than_by_chance(project):
+    where = {"op": "gemm_universal", "gfx": "942"}
+    valid = [target.params for target in project.targets("ck", where | {"dtype": "fp16", "layout": "rcr"})]
+    rng = random.Random(0)
+    ours = project.sample("smoke", backend="ck", where=where | {"dtype": ["fp16", "bf16"]}, date=DAY).targets
+    chance = max(len(tuples_of(rng.sample(valid, 8), valid, 2)) for _ in range(20))
+    assert len(tuples_of([target.params for target in ours], valid, 2)) > chance
+
+
+def test_any_prefix_is_a_fair_sample(project):
+    targets = project.sample(backend="ck", budget=1000, date=DAY).targets
+    whole = Counter((target.cell.op, target.cell.get("gfx")) for target in targets)
+    for fraction in (0.1, 0.37):
+        part = Counter((own.cell.op, own.cell.get("gfx")) for own in targets[: int(fraction * len(targets))])
+        assert all(abs(part[key] - fraction * count) < 2 for key, count in whole.items())
+
+
+def test_a_large_cell_still_gets_its_rare_pairs(tmp_path):
+    params = {f"p{n}": list(range(4)) for n in range(10)} | {"free": [0, 1, 2]}
+    rare = {"require": "p0 != 0 or " + " + ".join(f"p{n}" for n in range(1, 10)) + " == 0", "reason": "r"}
+    space = {"ops": "o", "params": params, "rules": "rare"}
+    project = Project.open(
+        write_root(tmp_path, ops={"o": {}}, backends={"b": {}}, rules={"rare": rare}, spaces={"s": space})
+    )
+    plan = project.sample(budget=80, date=DAY)
+    assert plan.coverage.pairs.fraction == 1
+    assert {target.params["free"] for target in plan.targets if target.params["p0"] == 0} == {0, 1, 2}
+
+
+def test_wide_parameters_need_no_table_of_all_their_triples(tmp_path):
+    space = {"ops": "o", "params": {name: {"min": 1, "max": 300} for name in "abc"}}
+    plan = Project.open(write_root(tmp_path, ops={"o": {}}, backends={"b": {}}, spaces={"s": space})).sample(
+        budget=40
+    )
+    assert (plan.coverage.triples.covered, plan.coverage.triples.valid) == (40, 300**3)
+
+
+def test_priorities_lead_and_stay_inside_the_budget_and_off_the_rotation(tiny):
+    project = Project.open(tiny)
+    wishes = [
+        Priority(target.cell, target.params, "asked") for target in project.targets(where={"op": "norm"})
+    ]
+    wishes = [
+        Priority(project.cells()[0], None, "stale"),
+        Priority(wishes[0].cell, {"lanes": 3}, "gone"),
+        *wishes,
+    ]
+    plan = make_plan(project.resolver(), Request(project.matrix.tier("daily"), date=DAY, priorities=wishes))
+    assert len(set(plan.targets)) == 12
+    assert {target.id for target in plan.targets[: len(plan.reasons)]} == set(plan.reasons)
+    assert set(plan.reasons.values()) == {"asked", "stale"}
+    assert len(set(plan.targets) & set(project.sample(date=DAY).targets)) >= 5
+
+
+def test_smoke_has_every_cell_and_weekly_every_target(project, tiny):
+    assert sorted(target.cell for target in project.sample("smoke").targets) == sorted(project.cells())
+    small = Project.open(tiny)
+    assert sorted(own.id for own in small.sample("weekly").targets) == sorted(
+        own.id for own in small.targets()
+    )
+
+
+def test_empty_cells_are_reported(cli):
+    result = cli("sample", "--tier", "smoke", "--backend", "ck", "--op", "mx_gemm", root=REPO)
+    assert "Supported cells with no valid target: mx_gemm (2)." in result.stderr
+    assert [cell["gfx"] for cell in json.loads(result.stdout)["empty_cells"]] == ["gfx942", "gfx942"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"where": {"op": "fmha"}}, "none of the 9 selected cells has a weight, so the tier daily is empty"),
+        ({"where": {"op": "softmax"}}, "no supported cell matches the selection"),
+        (
+            {"where": {"op": "mx_gemm", "gfx": "942"}, "backend": "ck"},
+            "none of the 2 selected cells has a valid target",
+        ),
+        ({"tier": "dayly"}, "unknown tier 'dayly'; did you mean 'daily'"),
+        ({"tier": "smoke", "budget": 5}, "--budget has no meaning for the tier smoke"),
+    ],
+)
+def test_refuses(project, arguments, message):
+    with pytest.raises(InputError, match=message):
+        project.sample(**arguments)
+
+
+def test_refuses_a_plan_past_the_limit(tmp_path):
+    space = {"ops": "o", "params": {name: {"min": 1, "max": 300} for name in "abc"}}
+    with pytest.raises(InputError, match="past the limit of 2,000,000 targets"):
+        Project.open(write_root(tmp_path, ops={"o": {}}, backends={"b": {}}, spaces={"s": space})).sample(
+            "weekly"
+        )
+
+
+def test_a_saved_plan_loads_whole(project, tmp_path):
+    plan = project.sample("smoke", backend="ck")
+    plan.save(tmp_path / "plan.json")
+    assert Plan.load(tmp_path / "plan.json").to_json() == plan.to_json()
