@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ck_matrix.api import listing, rendering, reviewing, running, sampling
+from ck_matrix.api import listing, remembering, rendering, reviewing, running, sampling, triaging
 from ck_matrix.api.workspace import Workspace
 
 __all__ = ["Project"]
@@ -24,6 +24,8 @@ class Project(Workspace):
 
     run = running.run
     merge = running.merge
+    triage = triaging.triage
+    history = remembering.history
 
     render = rendering.render
     write_page = rendering.write_page

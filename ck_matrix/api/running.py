@@ -7,16 +7,22 @@ import dataclasses
 import itertools
 import os
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ck_matrix.api.remembering import history_path
 from ck_matrix.api.workspace import Workspace
 from ck_matrix.errors import InputError
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Results
 from ck_matrix.run.options import RunOptions
 
-__all__ = ["latest_run", "merge", "run", "run_folder"]
+if TYPE_CHECKING:
+    from ck_matrix.reports.findings import Findings
+
+__all__ = ["latest_run", "load_run", "merge", "merge_with_findings", "run", "run_folder", "run_with_findings"]
 
 
 def latest_run(project: Workspace) -> Path:
@@ -38,11 +44,17 @@ def run_folder(project: Workspace, plan: Plan, options: RunOptions) -> Path:
 def run(
     project: Workspace, plan: Plan, out: Path | str | None = None, options: RunOptions | None = None
 ) -> Results:
-    """Build, run and judge a plan. `out` gets `plan.json`, the journal and the reports, for a partial run too."""
-    from ck_matrix.reports.write import remove_reports, write_reports
+    """Build, run and judge a plan. `out` gets `plan.json`, the journal and the reports, however it ends."""
+    return run_with_findings(project, plan, out, options or RunOptions()).results
+
+
+def run_with_findings(
+    project: Workspace, plan: Plan, out: Path | str | None, options: RunOptions
+) -> Findings:
+    from ck_matrix.api.reporting import report
+    from ck_matrix.reports.write import remove_reports
     from ck_matrix.run.execute import execute
 
-    options = options or RunOptions()
     folder = Path(out) if out else run_folder(project, plan, options)
 
     def on_start() -> None:
@@ -53,26 +65,45 @@ def run(
                 latest_run(project).unlink(missing_ok=True)
                 latest_run(project).symlink_to(folder.name)
 
-    results = execute(project.resolver_for(plan), project.root, plan, folder, options, on_start)
+    resolver, started = project.resolver_for(plan), time.monotonic()
+    results = execute(resolver, project.root, plan, folder, options, on_start)
+    seconds = None if options.resume or options.rerun_failed else time.monotonic() - started
     results = dataclasses.replace(results, arguments=_repeat_command(project, plan, folder, options))
-    write_reports(project.matrix, plan, results, folder)
-    return results
+    return report(resolver, plan, results, folder, _history(project, options), seconds)
 
 
-def merge(project: Workspace, parts: Sequence[Path | str], out: Path | str) -> Results:
-    """Join the folders of all the shards of one plan."""
-    from ck_matrix.reports.write import write_reports
+def load_run(run: Path) -> tuple[Plan, Results]:
+    """From a run's folder, or from its `results.json`."""
+    results = Results.load(run)
+    return Plan.load((run if run.is_dir() else run.parent) / "plan.json"), results
+
+
+def merge(
+    project: Workspace, parts: Sequence[Path | str], out: Path | str, options: RunOptions | None = None
+) -> Results:
+    """Join the folders of all the shards of one plan. In the history, the whole replaces its parts."""
+    return merge_with_findings(project, parts, out, options or RunOptions()).results
+
+
+def merge_with_findings(
+    project: Workspace, parts: Sequence[Path | str], out: Path | str, options: RunOptions
+) -> Findings:
+    from ck_matrix.api.reporting import report
     from ck_matrix.run import shards
 
     if not parts:
         raise InputError("name the folder of each shard")
-    first = Path(parts[0])
-    loaded = [(str(part), Results.load(Path(part))) for part in parts]
-    plan = Plan.load((first if first.is_dir() else first.parent) / "plan.json")
-    results = shards.merge(plan, loaded)
+    plan, first = load_run(Path(parts[0]))
+    loaded = [(str(parts[0]), first), *((str(part), Results.load(Path(part))) for part in parts[1:])]
+    results, run_ids = shards.merge(plan, loaded), [part.run_id for _, part in loaded]
     plan.save(Path(out) / "plan.json")
-    write_reports(project.matrix, plan, results, Path(out))
-    return results
+    return report(
+        project.resolver_for(plan), plan, results, Path(out), _history(project, options), parts=run_ids
+    )
+
+
+def _history(project: Workspace, options: RunOptions) -> Path | None:
+    return history_path(project, options.history_file) if options.record else None
 
 
 def _repeat_command(project: Workspace, plan: Plan, folder: Path, options: RunOptions) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import datetime
 from collections.abc import Iterable
 from pathlib import Path
 
+from ck_matrix.api.remembering import history_path
 from ck_matrix.api.workspace import Where, Workspace
 from ck_matrix.errors import InputError
 from ck_matrix.model.plan import Plan
@@ -28,17 +29,26 @@ def sample(
     strength: int | None = None,
     steps: int | None = None,
     since: str | None = None,
+    history: bool = False,
+    time_budget: float | None = None,
+    history_file: Path | str | None = None,
 ) -> Plan:
-    """Choose the targets of a tier. The same matrix, arguments and date (today in UTC) give the same plan."""
+    """Choose the targets of a tier. The same matrix, arguments and date (today in UTC) give the same plan.
+
+    Only `history` and `time_budget`, which is in seconds, make the plan depend on earlier runs.
+    """
     from ck_matrix.sample.plan import Request, make_plan, today
 
     resolver, chosen = project.resolver(backend, config), project.matrix.tier(tier)
-    given = {"budget": budget, "strength": strength, "steps": steps, "since": since}
+    given: dict[str, object] = {"budget": budget, "strength": strength, "steps": steps, "since": since}
+    given |= {"history": history or None, "time-budget": time_budget}
     methods = {
         "budget": ("weighted", "changed"),
         "strength": ("covering",),
         "steps": ("covering",),
         "since": ("changed",),
+        "history": ("weighted",),
+        "time-budget": ("weighted",),
     }
     for name, value in given.items():
         if value is not None and chosen.method not in methods[name]:
@@ -52,6 +62,10 @@ def sample(
         from ck_matrix.review.impact import changes_since
 
         request = dataclasses.replace(request, changes=changes_since(project.root, resolver, since))
+    if history or time_budget is not None:
+        from ck_matrix.history.advice import advised
+
+        request = advised(history_path(project, history_file), resolver, request, history, time_budget)
     return make_plan(resolver, request)
 
 
@@ -66,7 +80,7 @@ def plan_of(project: Workspace, ids: Iterable[str], within: Plan | None = None) 
         raise InputError("name one or more targets, all of one back end")
     matrix, config = project.matrix, within.config if within else None
     return Plan(
-        *backends,
+        backends.pop(),
         "named",
         today().isoformat(),
         0,

@@ -29,6 +29,6 @@ def daily(project: Project, sampling: dict[str, Any], out: Path | None, options:
     if out and (options.resume or options.rerun_failed) and (out / "plan.json").exists():
         plan = Plan.load(out / "plan.json")  # a night may run past midnight, when a new sample would differ
     else:
-        plan = make_plan(project, sampling)
+        plan = make_plan(project, sampling, options.history_file)
     click.echo(f"Rendered {project.write_page()}", err=True)
     run_and_report(project, plan, out, options)

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ck_matrix.cli.history import history_file_option
 from ck_matrix.cli.options import DURATION, PATH, Command, pairs, pass_project, stack
 
 if TYPE_CHECKING:
     from ck_matrix.api.project import Project
     from ck_matrix.model.plan import Plan
-    from ck_matrix.model.results import Results
+    from ck_matrix.reports.findings import Findings
     from ck_matrix.run.options import RunOptions
 
-__all__ = ["merge", "run", "run_and_report", "running_options"]
+__all__ = ["building_options", "merge", "run", "run_and_report", "running_options"]
 
 
 def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -27,62 +28,74 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     return (int(match[1]), int(match[2])) if match else None
 
 
-def running_options(command: Command) -> Command:
-    """The command gets them as `options`, a `RunOptions`."""
+def _as_options(command: Command) -> Command:
+    """The command gets whichever of the flags below it has as `options`, a `RunOptions`."""
 
     @functools.wraps(command)
-    def gathered(*arguments: Any, set_: tuple[str, ...], ck_root: Path | None, **given: Any) -> Any:
+    def gathered(
+        *arguments: Any, set_: tuple[str, ...] = (), ck_root: Path | None = None, **given: Any
+    ) -> Any:
         from ck_matrix.run.options import RunOptions
 
         settings = dict(pairs(set_, "--set")) | ({"ck_root": str(ck_root.absolute())} if ck_root else {})
         own = {name: given.pop(name) for name in RunOptions.__match_args__ if name in given}
         return command(*arguments, options=RunOptions(settings, progress=True, **own), **given)
 
-    return stack(
-        click.option(
-            "--out", type=PATH, help="The run's folder; a new one under reports/runs/ unless given."
-        ),
-        click.option("--build-only", is_flag=True, help="Build, and run nothing."),
-        click.option(
-            "-j", "--jobs", type=click.IntRange(1), help="Parallel builds; by cores and memory unless given."
-        ),
-        click.option("--ck-root", type=PATH, help="The CK checkout, for the ck back end; or set CK_ROOT."),
-        click.option("--set", "set_", multiple=True, metavar="NAME=VALUE", help="An option of the back end."),
-        click.option(
-            "--build-timeout", type=DURATION, help="The limit for one build, in place of the matrix's."
-        ),
-        click.option("--timeout", "run_timeout", type=DURATION, help="The same for running one problem."),
-        click.option("--cache", type=PATH, help="The build cache's folder; or set CK_MATRIX_CACHE."),
-        click.option(
-            "--no-cache",
-            "use_cache",
-            is_flag=True,
-            flag_value=False,
-            default=True,
-            help="Build everything anew.",
-        ),
-        click.option("--resume", is_flag=True, help="Finish a run, repeating nothing that it finished."),
-        click.option(
-            "--rerun-failed", is_flag=True, help="Finish a run, then try each of its failures again."
-        ),
-        click.option("--max-time", "max_seconds", type=DURATION, help="Stop after this long, such as 90m."),
-        click.option("--shard", callback=_shard, metavar="I/N", help="Run only part I of N."),
-        click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
-    )(gathered)
+    return gathered
+
+
+_building = stack(
+    click.option("--build-only", is_flag=True, help="Build, and run nothing."),
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), help="Parallel builds; by cores and memory unless given."
+    ),
+    click.option("--ck-root", type=PATH, help="The CK checkout, for the ck back end; or set CK_ROOT."),
+    click.option("--set", "set_", multiple=True, metavar="NAME=VALUE", help="An option of the back end."),
+    click.option("--build-timeout", type=DURATION, help="The limit for one build, in place of the matrix's."),
+    click.option("--timeout", "run_timeout", type=DURATION, help="The same for running one problem."),
+    click.option("--cache", type=PATH, help="The build cache's folder; or set CK_MATRIX_CACHE."),
+    click.option(
+        "--no-cache", "use_cache", is_flag=True, flag_value=False, default=True, help="Build everything anew."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+)
+_recording = stack(
+    history_file_option,
+    click.option(
+        "--no-record",
+        "record",
+        is_flag=True,
+        flag_value=False,
+        default=True,
+        help="Keep it out of the history.",
+    ),
+)
+building_options = stack(_building, _as_options)
+running_options = stack(
+    click.option("--out", type=PATH, help="The run's folder; a new one under reports/runs/ unless given."),
+    _building,
+    click.option("--resume", is_flag=True, help="Finish a run, repeating nothing that it finished."),
+    click.option("--rerun-failed", is_flag=True, help="Finish a run, then try each of its failures again."),
+    click.option("--max-time", "max_seconds", type=DURATION, help="Stop after this long, such as 90m."),
+    click.option("--shard", callback=_shard, metavar="I/N", help="Run only part I of N."),
+    _recording,
+    _as_options,
+)
 
 
 def run_and_report(project: Project, plan: Plan, out: Path | None, options: RunOptions) -> None:
-    from ck_matrix.api.running import run_folder
+    from ck_matrix.api.running import run_folder, run_with_findings
 
     folder = out or run_folder(project, plan, options)
-    _report(project.run(plan, folder, options), folder)
+    _report(run_with_findings(project, plan, folder, options), folder)
 
 
-def _report(results: Results, folder: Path) -> None:
+def _report(findings: Findings, folder: Path) -> None:
     from ck_matrix.reports.terminal import terminal_report
     from ck_matrix.run.stopping import TIME_IS_UP
 
-    click.echo(terminal_report(results))
+    results = findings.results
+    click.echo(terminal_report(findings))
     click.echo(f"The reports are in {folder}", err=True)
     if results.partial:
         click.echo(f"To finish: run {folder / 'plan.json'} --out {folder} --resume", err=True)
@@ -119,7 +132,11 @@ def run(
 @click.command()
 @click.argument("parts", metavar="FOLDER...", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, required=True, help="The folder for the joined reports.")
+@_recording
+@_as_options
 @pass_project
-def merge(project: Project, parts: tuple[Path, ...], out: Path) -> None:
+def merge(project: Project, parts: tuple[Path, ...], out: Path, options: RunOptions) -> None:
     """Join the shards of one plan into one run."""
-    _report(project.merge(parts, out), out)
+    from ck_matrix.api.running import merge_with_findings
+
+    _report(merge_with_findings(project, parts, out, options), out)

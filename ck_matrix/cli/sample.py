@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import datetime
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ck_matrix.cli.history import history_file_option
 from ck_matrix.cli.options import (
     DATE,
+    DURATION,
     PATH,
     Command,
     backend_option,
@@ -27,7 +28,20 @@ if TYPE_CHECKING:
 
 __all__ = ["make_plan", "sample", "sampling_options"]
 
-_NAMES = ("tier", "backend", "where", "date", "seed", "budget", "config", "strength", "steps", "since")
+_NAMES = (
+    "tier",
+    "backend",
+    "where",
+    "date",
+    "seed",
+    "budget",
+    "config",
+    "strength",
+    "steps",
+    "since",
+    "history",
+    "time_budget",
+)
 
 
 def sampling_options(command: Command) -> Command:
@@ -60,22 +74,34 @@ def sampling_options(command: Command) -> Command:
             "--steps", type=click.IntRange(0), help="For pairwise: moves of the search in each cell."
         ),
         click.option("--since", metavar="REF", help="For pr: the base; the main branch unless given."),
+        click.option(
+            "--history", is_flag=True, help="Put sentinels, known and open failures and stale cells first."
+        ),
+        click.option("--time-budget", type=DURATION, help="Size the plan from measured costs, such as 2h."),
     )(gathered)
 
 
-def make_plan(project: Project, sampling: dict[str, Any]) -> Plan:
+def make_plan(project: Project, sampling: dict[str, Any], history_file: Path | None) -> Plan:
     from ck_matrix.sample.describe import describe_plan
 
-    date: datetime.datetime | None = sampling["date"]
-    plan = project.sample(**sampling | {"date": date and date.date()})
-    click.echo("\n".join(describe_plan(plan)), err=True)
+    day = sampling.pop("date")
+    plan = project.sample(**sampling, date=day and day.date(), history_file=history_file)
+    lines = describe_plan(plan)
+    if sampling["time_budget"] is not None:
+        lines.append(f"The time allows a budget of {plan.budget:,}.")
+    if sampling["history"]:
+        lines.append(
+            f"The history chose {len(plan.reasons):,} of the targets; the plan gives each one's reason."
+        )
+    click.echo("\n".join(lines), err=True)
     return plan
 
 
 @click.command()
 @sampling_options
 @click.option("--out", type=PATH, help="Where to write the plan; stdout unless given.")
+@history_file_option
 @pass_project
-def sample(project: Project, sampling: dict[str, Any], out: Path | None) -> None:
+def sample(project: Project, sampling: dict[str, Any], out: Path | None, history_file: Path | None) -> None:
     """Choose the targets of a tier and save them as a plan."""
-    emit(make_plan(project, sampling).to_json(), out)
+    emit(make_plan(project, sampling, history_file).to_json(), out)

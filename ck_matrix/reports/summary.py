@@ -5,20 +5,27 @@ from __future__ import annotations
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Results
-from ck_matrix.render.text import code, escape, table
+from ck_matrix.render.text import code, count, escape, table
+from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import best_by_problem, by_op, evidence, headline
 from ck_matrix.sample.describe import describe_plan
+from ck_matrix.triage.describe import remarks
 
 __all__ = ["summary_markdown"]
 
 _MOST_LISTED = 50
+_MOST_GROUPS = 20
 
 
-def summary_markdown(matrix: Matrix, plan: Plan, results: Results) -> str:
+def summary_markdown(matrix: Matrix, plan: Plan, findings: Findings) -> str:
+    results, previous = findings.results, findings.news and findings.news.previous
     title = f"# {escape(f'{results.tier} run of {results.date}, back end {results.backend}')}"
+    changes = findings.changes() or (["Nothing."] if previous else [])
     sections = {
-        "Failures": _failures(results),
+        "Failures": _groups(findings),
+        f"New since {escape(str(previous))}" if previous else "New": _bullets(changes),
+        "Failed and flaky targets": _failures(results),
         "Known failures": _known_failures(matrix, results),
         "Where it ran": _bullets(evidence(results)),
         "By op": by_op(results, markdown=True),
@@ -33,8 +40,24 @@ def _bullets(lines: list[str]) -> str:
     return "\n".join(f"- {escape(line)}" for line in lines)
 
 
+def _groups(findings: Findings) -> str:
+    items = []
+    for group in findings.groups[:_MOST_GROUPS]:
+        age = findings.age(group)
+        title = f"- **{len(group.failures):,}{f', {escape(age)}' if age else ''}:** {code(group.signature)}"
+        lines = [
+            *map(escape, remarks(group)),
+            code(findings.results.repeat_command(group.failures[0].target)),
+        ]
+        items.append("\n  - ".join([title, *lines]))
+    if (more := len(findings.groups) - _MOST_GROUPS) > 0:
+        items.append(f"- And {count(more, 'smaller group')}.")
+    advice = "`ck-matrix triage FOLDER --confirm` tests these conditions and prints known-failure entries."
+    return "\n".join([*items, "", advice]) if items else ""
+
+
 def _failures(results: Results) -> str:
-    failures = [result for result in results.results if result.failed or result.flaky]
+    failures = [one for one in results.results if one.flaky] + [one for one in results.results if one.failed]
     lines = [
         f"- **{'flaky' if one.flaky else one.status}**, {escape(f'{one.target.cell}: {one.error[:300]}')}\n\n"
         f"  {code(results.repeat_command(one.target))}"

@@ -2,34 +2,42 @@
 
 from __future__ import annotations
 
-from ck_matrix.model.results import Results
+from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import by_op, evidence, headline
+from ck_matrix.triage.describe import heading
+from ck_matrix.triage.signatures import telling_line
 
 __all__ = ["terminal_report"]
 
-_MOST_FAILURES = 300
+_MOST_FAILURES = 100
+_MOST_GROUPS = 10
 
 
-def terminal_report(results: Results) -> str:
-    lines = [by_op(results, markdown=False), ""]
+def terminal_report(findings: Findings) -> str:
+    """What matters most comes last, where it stays in view."""
+    results = findings.results
     failures = [result for result in results.results if result.failed]
-    for result in failures[:_MOST_FAILURES]:
-        first_line = result.error.strip().partition("\n")[0]
-        lines += [
-            f"{result.status}: {result.target.cell}: {first_line}",
-            f"  {results.repeat_command(result.target)}",
-        ]
+    listed = [
+        f"{one.status}: {one.target.cell}: {telling_line(one.error)}\n  {results.repeat_command(one.target)}"
+        for one in failures[:_MOST_FAILURES]
+    ]
     if len(failures) > _MOST_FAILURES:
-        lines.append(f"junit.xml has the commands for the other {len(failures) - _MOST_FAILURES:,} failures.")
-    for name in sorted(
-        {str(one.known_failure) for one in results.results if one.status == "unexpected-pass"}
-    ):
-        own = [one.status for one in results.results if one.known_failure == name]
-        advice = "Narrow its condition" if "known-failure" in own else "It can go"
-        lines.append(
-            f"The known failure {name} passed in {own.count('unexpected-pass')} of {len(own)} targets. {advice}."
+        listed.append(
+            f"junit.xml has the commands for the other {len(failures) - _MOST_FAILURES:,} failures."
         )
-    return printable(
-        "\n".join([*lines, *([""] if len(lines) > 2 else []), *evidence(results), headline(results)])
-    )
+    groups = [
+        f"{heading(group)}{f' [{age}]' if (age := findings.age(group)) else ''}\n  {group.finding}"
+        for group in findings.groups[:_MOST_GROUPS]
+        if len(results.results) > 1
+    ]
+    if len(findings.groups) > _MOST_GROUPS:
+        groups.append(f"`ck-matrix triage` shows the other {len(findings.groups) - _MOST_GROUPS:,} groups.")
+    parts = [
+        [by_op(results, markdown=False)],
+        listed,
+        groups,
+        findings.changes(),
+        [*evidence(results), headline(results)],
+    ]
+    return printable("\n\n".join("\n".join(lines) for lines in parts if lines))

@@ -9,11 +9,12 @@ from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.records import dump_document
 from ck_matrix.model.results import Results
+from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import junit_xml
 from ck_matrix.reports.overview import best_by_problem
 from ck_matrix.reports.summary import summary_markdown
 
-__all__ = ["remove_reports", "write_reports"]
+__all__ = ["remove_reports", "write_findings", "write_results"]
 
 _REPORTS = ("results.json", "junit.xml", "summary.md", "best.json", "report.html")
 
@@ -24,10 +25,10 @@ def remove_reports(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def write_reports(matrix: Matrix, plan: Plan, results: Results, folder: Path) -> None:
+def write_results(results: Results, folder: Path) -> None:
+    """The reports that follow from the results alone."""
     results.save(folder / "results.json")
     write_atomically(folder / "junit.xml", junit_xml(results))
-    write_atomically(folder / "summary.md", summary_markdown(matrix, plan, results))
     best = [
         {
             **one.target.record(results.axes),
@@ -40,3 +41,8 @@ def write_reports(matrix: Matrix, plan: Plan, results: Results, folder: Path) ->
     ]
     if best:
         write_atomically(folder / "best.json", dump_document({"format": 1}, "best", best))
+
+
+def write_findings(matrix: Matrix, plan: Plan, findings: Findings, folder: Path) -> None:
+    """The reports for people, which draw on triage and the history too."""
+    write_atomically(folder / "summary.md", summary_markdown(matrix, plan, findings))

@@ -27,5 +27,9 @@ class RunOptions:
     """Part I of N, counted from 1."""
     scheduler: str | None = None
     """The address of a Dask scheduler."""
+    history_file: Path | None = None
+    """In place of `$CK_MATRIX_HISTORY` or `reports/history.sqlite`."""
+    record: bool = True
+    """Whether the run goes into the history."""
     progress: bool = False
     """Whether to write to stderr."""

@@ -1,0 +1,41 @@
+"""What follows a run: its record in the history, and its reports."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from ck_matrix.errors import InputError
+from ck_matrix.history.news import add_run, news_of
+from ck_matrix.model.plan import Plan
+from ck_matrix.model.results import Results
+from ck_matrix.reports.findings import Findings
+from ck_matrix.reports.write import write_findings, write_results
+from ck_matrix.resolve.targets import Resolver
+from ck_matrix.triage.inquiry import triage
+
+__all__ = ["report"]
+
+
+def report(
+    resolver: Resolver,
+    plan: Plan,
+    results: Results,
+    folder: Path,
+    history: Path | None,
+    seconds: float | None = None,
+    parts: Sequence[str] = (),
+) -> Findings:
+    """Whatever becomes of the history, even Ctrl-C while it is locked, the run gets its reports."""
+    write_results(results, folder)
+    findings = Findings(results, triage(resolver, results.results))
+    try:
+        if history:
+            add_run(history, resolver, plan, results, seconds, parts)
+            findings = dataclasses.replace(findings, news=news_of(history, resolver, results))
+    except InputError as error:
+        findings = dataclasses.replace(findings, history_error=str(error))
+    finally:
+        write_findings(resolver.matrix, plan, findings, folder)
+    return findings

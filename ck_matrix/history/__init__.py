@@ -1,0 +1,1 @@
+"""What earlier runs showed, kept in SQLite, and what follows from it."""

@@ -1,0 +1,1 @@
+"""From a run's failures to the conditions that explain them."""
