@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from ck_matrix.errors import InputError, unknown
+from ck_matrix.export.c_header import c_header
 from ck_matrix.export.cmake import cmake_commands, ninja_builds
 from ck_matrix.export.github import github_matrix
 from ck_matrix.export.request import Output, Request
@@ -18,6 +19,7 @@ FORMATS: Mapping[str, Callable[[Request], Output]] = {
     "manifests": manifests,
     "budgets": budgets,
     "github": github_matrix,
+    "c-header": c_header,
 }
 
 
