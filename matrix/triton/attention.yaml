@@ -21,7 +21,7 @@ spaces:
       # A lane holds its share of the scores and of the output; a step loads keys and values.
       triton_accumulators: block_m * (block_n + head_size) / triton_threads
       triton_step_elements: 2 * block_n * head_size
-      triton_most_accumulators: 48
+      triton_most_accumulators: 48 if triton_registers >= 512 else 32
       triton_most_loads: 32
     rules: [triton-queries-fit]
     problems:

@@ -15,10 +15,39 @@ backends:
         # fp8_mma     whether a matrix instruction takes them as they are
         # scaled_mma  whether one takes microscaled operands
         # direct_lds  whether loads go straight to LDS, which takes one more buffer
-        gfx90a: {mma: mfma, widest_mma: 32, fp8: ocp, fp8_mma: false, scaled_mma: false, direct_lds: false}
-        gfx942: {mma: mfma, widest_mma: 32, fp8: fnuz, fp8_mma: true, scaled_mma: false, direct_lds: false}
-        gfx950: {mma: mfma, widest_mma: 32, fp8: ocp, fp8_mma: true, scaled_mma: true, direct_lds: true}
-        gfx1201: {mma: wmma, widest_mma: 16, fp8: ocp, fp8_mma: true, scaled_mma: false, direct_lds: false}
+        # vgprs       the vector registers that a lane can have, accumulators included
+        gfx90a:
+          mma: mfma
+          widest_mma: 32
+          fp8: ocp
+          fp8_mma: false
+          scaled_mma: false
+          direct_lds: false
+          vgprs: 512
+        gfx942:
+          mma: mfma
+          widest_mma: 32
+          fp8: fnuz
+          fp8_mma: true
+          scaled_mma: false
+          direct_lds: false
+          vgprs: 512
+        gfx950:
+          mma: mfma
+          widest_mma: 32
+          fp8: ocp
+          fp8_mma: true
+          scaled_mma: true
+          direct_lds: true
+          vgprs: 512
+        gfx1201:
+          mma: wmma
+          widest_mma: 16
+          fp8: ocp
+          fp8_mma: true
+          scaled_mma: false
+          direct_lds: false
+          vgprs: 256
 
 tables:
   # The matrix's operand types, by their names in NumPy and ml_dtypes.

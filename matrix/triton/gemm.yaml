@@ -4,21 +4,23 @@ format: 1
 
 define:
   triton_short_k: triton_short
+  triton_large: max(block_m, block_n) > 128
   triton_k_pieces: 1
   triton_tiles_down: 3
   triton_least_n: 0
 
 rules:
   triton-large-tiles-are-plain:
-    when: max(block_m, block_n) > 128
+    when: triton_large
     require: >-
-      min(block_m, block_n) == 128 and num_warps == 8 and padding != 'element' and k_splits == 1
-      and schedule == 'tiled' and triton_mma_type == dtype.a
+      min(block_m, block_n) == 128 and block_k * dtype.bytes == 128 and num_warps == 8 and num_stages > 1
+      and group_m > 1 and padding == 'none' and k_splits == 1 and schedule == 'tiled'
+      and gfx.vgprs >= 512 and triton_mma_type == dtype.a
     reason: A side of 256 is for large aligned problems, and leaves no registers for anything else.
-  triton-long-addresses-fit:
-    when: gfx.mma == 'wmma'
-    require: triton_accumulators <= 32 and 3 * triton_loads <= 2 * triton_most_loads
-    reason: Pointers from a table take two registers each, and a lane here has only 256.
+  triton-d-tiles-compile:
+    when: schedule == 'persistent' and num_stages == 1
+    require: min(block_m, block_n) < 128
+    reason: Triton 3.6 takes the loads of D for those of a main loop, and fails an assertion.
   triton-scale-blocks-hold-tiles:
     when: scale_width > 1
     require: 2 * block_n >= scale_width
@@ -72,6 +74,9 @@ spaces:
       k_splits: [1, 2]
       group_m: [1, 4]
     define:
+      # The rule on large tiles leaves a lane nothing else to hold, so it may hold twice as much of them.
+      triton_accumulators: block_m * block_n / triton_threads / (2 if triton_large else 1)
+      triton_loads: triton_step_elements / triton_threads / (2 if triton_large else 1)
       triton_k_pieces: k_splits
       # One whole group of tile rows, and part of another.
       triton_tiles_down: group_m + 2
@@ -84,6 +89,7 @@ spaces:
     settings: {kernel: "kernels/gemm_multi_d.py:trial"}
     params:
       combine: [add, multiply]
+    rules: [triton-d-tiles-compile]
 
   triton_gemm_multi_abd:
     extends: triton_gemm
@@ -91,7 +97,10 @@ spaces:
     sources: [kernels/gemm_multi_abd.py]
     settings: {kernel: "kernels/gemm_multi_abd.py:trial"}
     define:
+      # Twice the loads, but each pair becomes one tile before the product.
       triton_step_elements: 2 * (block_m + block_n) * block_k
+      triton_most_loads: 24 if padding == 'element' else 64
+    rules: [triton-d-tiles-compile]
 
   triton_gemm_preshuffle:
     extends: triton_gemm
@@ -164,24 +173,20 @@ spaces:
       triton_least_n: scale_width + block_n
     rules: [triton-scale-blocks-hold-tiles]
 
-  triton_grouped:
-    extends: triton_gemm
-    rules: [triton-long-addresses-fit]
-
   triton_grouped_gemm:
-    extends: triton_grouped
+    extends: triton_gemm
     ops: [grouped_gemm]
     sources: [kernels/grouped_gemm.py]
     settings: {kernel: "kernels/grouped_gemm.py:trial"}
 
   triton_grouped_rowcolquant:
-    extends: triton_grouped
+    extends: triton_gemm
     ops: [grouped_gemm_rowcolquant]
     sources: [kernels/grouped_gemm_quant.py]
     settings: {kernel: "kernels/grouped_gemm_quant.py:rowcolquant"}
 
   triton_grouped_tensorquant:
-    extends: triton_grouped
+    extends: triton_gemm
     ops: [grouped_gemm_tensorquant]
     sources: [kernels/grouped_gemm_quant.py]
     settings: {kernel: "kernels/grouped_gemm_quant.py:tensorquant"}

@@ -6,13 +6,20 @@ format: 1
 define:
   # The type in which operands reach the matrix instruction.
   triton_mma_type: dtype.a if gfx.fp8_mma or dtype.bytes > 1 else 'fp16'
+  # Eight waves of 64 lanes put two on each SIMD, and so halve a lane's registers.
+  triton_registers: min(gfx.vgprs, 256) if triton_threads > 256 else gfx.vgprs
   triton_accumulators: block_m * block_n / triton_threads
-  triton_most_accumulators: 16 if padding == 'element' else 64
+  triton_most_accumulators: 16 if padding == 'element' else triton_registers / 8
   # The operand elements that a workgroup loads in one step of its main loop.
   triton_step_elements: (block_m + block_n) * block_k
   triton_loads: triton_step_elements / triton_threads
   # A register holds one element that is loaded alone, or four bytes of a vector.
-  triton_most_loads: 24 if padding == 'element' else 128 if triton_mma_type in ('fp8', 'bf8') else 64
+  # Emulated fp8 is held twice, as loaded and as fp16.
+  triton_most_loads: >-
+    (16 if triton_registers < 512 else 24) if padding == 'element'
+    else triton_registers / 4 if triton_mma_type in ('fp8', 'bf8')
+    else triton_registers / 8 if dtype.bytes == 2
+    else 32
   triton_buffers: num_stages if gfx.direct_lds else max(num_stages - 1, 1)
   triton_lds_bytes: triton_buffers * triton_step_elements * dtype.bytes
 

@@ -95,6 +95,12 @@ class TritonBackend(Backend):
                 traceback.print_exc()
         return Built(fault, facts_of(kernels), assembly=_ASSEMBLY)
 
+    def warm_up(self, device: Device) -> None:
+        if device.arch is not None:
+            from ck_matrix.backends.triton.gpu import open_device
+
+            open_device()
+
     def run(self, job: Job, problem: Problem, folder: Path, device: Device) -> Verdict:
         seed = zlib.crc32(f"{job.target.id} {problem.name}".encode())
         try:

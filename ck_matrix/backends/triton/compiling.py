@@ -32,6 +32,9 @@ _MOST_THREADS = 1024
 _DEFAULT_OPTIONS = {"enable_fp_fusion": True}
 """Stated here because Triton's own default is about to change."""
 _MATRIX_INSTRUCTION = re.compile(r"^\s+(v_(?:s?mfmac?|s?wmmac?)_\w+)", re.MULTILINE)
+_KEPT_KERNELS = 16
+_latest: dict[Path, Any] = {}
+"""Kernels that were loaded lately, so that a target's problems share one copy on the GPU."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +82,12 @@ class Compiler:
         files = self._files(launch, folder)
         if not all(path.exists() for path in files):
             return None
-        return CompiledKernel(self._source(launch), {path.name: str(path) for path in files}, files[0].stem)
+        if files[0] not in _latest:
+            if len(_latest) >= _KEPT_KERNELS:
+                _latest.clear()
+            group = {path.name: str(path) for path in files}
+            _latest[files[0]] = CompiledKernel(self._source(launch), group, files[0].stem)
+        return _latest[files[0]]
 
     def prepare_launcher(self, kernel: Any) -> None:
         """Triton 3.6 runs a C compiler for each new signature. Do that now, not while holding the GPU."""
@@ -99,7 +107,9 @@ class Compiler:
         return _DEFAULT_OPTIONS | {name: value for name, value in launch.options.items() if name in known}
 
     def _files(self, launch: Launch, folder: Path) -> list[Path]:
-        recipe = f"{self._source(launch).hash()} {sorted(self._options(launch).items())}"
+        # Triton's own hash will not do: in 3.6 it depends on what the process has compiled before.
+        signature = signature_of(launch, self.substitutes, amd=self.card.vendor == "amd")
+        recipe = f"{launch.kernel} {signature} {sorted(self._options(launch).items())}"
         stem = f"{launch.kernel.__name__}-{self.card.arch}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
         return [
             folder / f"{stem}.{suffix}"

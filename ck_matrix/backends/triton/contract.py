@@ -38,6 +38,7 @@ __all__ = [
 ]
 
 ALIGNMENT = 16
+_LINE = 128
 
 Array = NDArray[np.float64]
 Fill = Callable[[np.random.Generator, tuple[int, ...]], ArrayLike]
@@ -108,7 +109,9 @@ class Tensor:
         strides: dict[int, int] = {fastest: Fixed(1)}
         stride = int(self.stored_shape[fastest])
         if self.pitched:
-            stride += -stride % ALIGNMENT + ALIGNMENT
+            # A long run starts on a cache line, or each load from it would touch one line more.
+            step = _LINE if stride >= 8 * _LINE else ALIGNMENT
+            stride += -stride % step + step
         for dimension in others:
             strides[dimension] = Aligned(stride) if self.pitched else stride
             stride *= self.shape[dimension]

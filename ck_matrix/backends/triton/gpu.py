@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+import triton
 
 from ck_matrix.backends.protocol import Verdict
 from ck_matrix.backends.triton.arguments import bind
@@ -18,7 +19,7 @@ from ck_matrix.backends.triton.contract import Trial
 from ck_matrix.backends.triton.devices import GPU_INDEX
 from ck_matrix.backends.triton.memory import Memory
 
-__all__ = ["execute", "median_milliseconds"]
+__all__ = ["execute", "median_milliseconds", "open_device"]
 
 _FLUSH_BYTES = 512 << 20
 """Twice the largest last-level cache of the GPUs in the matrix."""
@@ -26,9 +27,16 @@ _WARM_UPS = 2
 _REPEATS = 5
 
 
+@functools.cache
+def open_device() -> None:
+    """Pay this process's one-off costs: the context, the first allocation, and Triton's driver."""
+    torch.cuda.set_device(int(os.environ[GPU_INDEX]))
+    median_milliseconds(triton.runtime.driver.active.get_current_target)
+
+
 def execute(trial: Trial, kernels: Sequence[Any], compiler: Compiler, seed: int) -> Verdict:
     """Judge the first launch, then time further ones. A device fault raises."""
-    torch.cuda.set_device(int(os.environ[GPU_INDEX]))
+    open_device()
     memory = Memory(trial, compiler.substitutes)
     block = torch.empty(memory.size, dtype=torch.uint8, device="cuda")
     address = block.data_ptr()
