@@ -10,6 +10,10 @@ define:
   triton_least_n: 0
 
 rules:
+  triton-stages-need-vectors:
+    when: padding == 'element'
+    require: num_stages == 1
+    reason: Triton seldom pipelines loads of single elements, so more stages would give the same binary.
   triton-large-tiles-are-plain:
     when: triton_large
     require: >-
@@ -39,6 +43,7 @@ spaces:
       block_k: [32, 64, 128]
       padding: [none, vector, element]
       schedule: [tiled, persistent]
+    rules: [triton-stages-need-vectors]
     problems:
       # Several tiles each way, and more K steps than the pipeline has stages. `programs` makes a
       # persistent program take several tiles, and a stream-K program share them.

@@ -22,7 +22,10 @@ def code_object(target):
 @pytest.mark.parametrize("cell", CELLS, ids=lambda cell: f"{short_name(cell)}-{cell.get('gfx')}")
 def test_each_parameter_changes_the_code_object(cell):
     targets = {tuple(target.params.items()): target for target in resolver().all_targets(cell)}
-    points = list(map(dict, targets))
+    # Plain targets come first, as they compile fastest.
+    points = sorted(
+        map(dict, targets), key=lambda p: (p.get("padding") != "none", p.get("schedule") != "tiled")
+    )
     for name in points[0]:
         values = dict.fromkeys(point[name] for point in points)
         pairs = (

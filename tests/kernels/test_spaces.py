@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import random
 
 import pytest
 import yaml
@@ -36,10 +37,12 @@ def test_every_cell_has_at_least_100_targets():
 
 @needs_triton
 @pytest.mark.parametrize("op", OPS)
-def test_a_target_of_every_cell_matches_its_reference(op):
-    for cell in cells():
-        if short_name(cell) == op:
-            assert_passes(job_of(any_target(cell)))
+def test_each_dtype_and_layout_matches_its_reference(op):
+    """On one GPU each; the smoke tier runs all cells."""
+    own = [cell for cell in cells() if short_name(cell) == op]
+    random.Random(op).shuffle(own)
+    for cell in {(cell.get("dtype"), cell.get("layout")): cell for cell in own}.values():
+        assert_passes(job_of(any_target(cell)))
 
 
 def test_every_target_runs_several_tiles_and_three_steps():

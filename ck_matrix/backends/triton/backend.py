@@ -35,6 +35,8 @@ class TritonBackend(Backend):
     """Builds each target for its own GPU, and runs it there, else on another GPU, else on the CPU."""
 
     memory_per_build = 600 << 20
+    # A compiler that has survived one of its own assertions may fail sound targets afterwards.
+    failures_taint_builder = True
     # Line information holds the source's path, which would make binaries differ from folder to folder.
     build_environment = MappingProxyType(
         {"TRITON_INTERPRET": "0", "TRITON_DISABLE_LINE_INFO": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -107,9 +109,8 @@ class TritonBackend(Backend):
             if device.arch is None:
                 from ck_matrix.backends.triton.interpreting import interpret
 
-                return interpret(
-                    describe(self.context.root, job, problem, "cpu", NOMINAL_COMPUTE_UNITS), seed
-                )
+                trial = describe(self.context.root, job, problem, "cpu", NOMINAL_COMPUTE_UNITS)
+                return replace(interpret(trial, seed), differences=trial.differences)
             return self._run_on_gpu(job, problem, folder, self._cards[device.arch], seed)
         except Refused as refusal:
             return Verdict("refused", str(refusal))

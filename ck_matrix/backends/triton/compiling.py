@@ -51,7 +51,7 @@ class Compiler:
     def differences(self, trial: Trial) -> tuple[str, ...]:
         """How the code for this card differs from that for the target's own GPU."""
         if self.own:
-            return ()
+            return trial.differences
         tensors = tensors_in(argument for launch in trial.launches for argument in launch.arguments)
         replaced = {tensor.dtype for tensor in tensors} & set(PORTABLE)
         dropped = {
@@ -61,6 +61,7 @@ class Compiler:
             f"compiled for {self.card.arch}",
             *(f"OCP {PORTABLE[dtype]} in place of {dtype}" for dtype in sorted(replaced)),
             *(f"without the AMD option {name}" for name in sorted(dropped)),
+            *trial.differences,
         )
 
     def compile(self, launch: Launch, folder: Path | None = None) -> Any:

@@ -184,3 +184,5 @@ class Trial:
     reference: Callable[[Values], Mapping[Output, Expected]]
     """Takes each `Input` as the kernel sees it, in float64."""
     flops: float = 0.0
+    differences: tuple[str, ...] = ()
+    """What the kernel itself does otherwise here than on the target's own GPU. Results repeat it."""

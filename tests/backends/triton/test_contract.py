@@ -103,6 +103,11 @@ def test_a_write_into_the_gap_between_rows_is_wrong(tmp_path):
     assert verdict.error == f"wrote outside its outputs: at byte {2 * job.problems[0].sizes['n']} of c"
 
 
+def test_a_kernels_own_differences_reach_the_verdict(own):
+    own.edit("], reference)", "], reference, differences=(f'portable on {setup.vendor}',))")
+    assert next(interpret(own.job(), own.root)).differences == ("portable on cpu",)
+
+
 def test_an_edit_reaches_a_warm_worker(own):
     assert next(interpret(own.job(), own.root)).status == "passed"
     own.edit("** 2", "** 3")
