@@ -1,4 +1,4 @@
-"""Load a constrained covering-array model, in the CASA format, as an ordinary space, and check a plan for it."""
+"""Load a covering-array model in the CASA format as an ordinary space, and check a plan for it."""
 
 from __future__ import annotations
 

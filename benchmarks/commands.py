@@ -34,7 +34,8 @@ def _seconds(action: Callable[[], object]) -> float:
 
 def _api_seconds(root: Path, call: str) -> float:
     """In a new process, so that no cache is warm; imports and loading the root are not counted."""
-    code = f"import time, ck_matrix; p = ck_matrix.Project.open('{root}'); t = time.perf_counter(); p.{call}; print(time.perf_counter() - t)"
+    code = f"import ck_matrix, timeit; project = ck_matrix.Project.open('{root}')\n"
+    code += f"print(timeit.timeit(lambda: project.{call}, 'import gc; gc.enable()', number=1))"
     return float(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
 
 

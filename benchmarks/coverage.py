@@ -29,7 +29,7 @@ def uniform(points: Sequence[Point], count: int, rng: random.Random) -> list[int
 
 
 def cks_method(points: Sequence[Point], count: int, rng: random.Random) -> list[int]:
-    """Restated: scrambled Sobol points over the list, a random top-up, then 200 steps that spread the picks."""
+    """Restated: shifted Sobol points over the list, a random top-up, 200 steps that spread the picks."""
     shift = rng.getrandbits(32)
     fractions = ((int(f"{index:032b}"[::-1], 2) ^ shift) / 2**32 for index in range(count))
     picks = {int(fraction * len(points)) for fraction in fractions}

@@ -74,12 +74,12 @@ class Verdict:
 
 
 class Backend(abc.ABC):
-    """Builds and runs targets. Third parties register a subclass under the entry point `ck_matrix.backends`."""
+    """Builds and runs targets. Others register a subclass under the entry point `ck_matrix.backends`."""
 
     memory_per_build: int = 0
     """Bytes; with the free memory it limits the number of parallel builds."""
     failures_taint_builder: bool = False
-    """Whether a worker is replaced after a failed build, as one with the compiler in its own process must be."""
+    """Whether to replace a worker after a failed build, as is wise where the compiler runs inside it."""
     build_environment: Mapping[str, str] = {}
     """Set in the workers that build, before they import anything."""
 

@@ -70,8 +70,8 @@ class _Commands(click.Group):
 def main(root: Path | None) -> None:
     """Keep a kernel library's support matrix, its test plan and its reviews in step.
 
-    Data goes to stdout and progress to stderr. The exit status is 0 when all is well, 1 for a finding (a failed
-    kernel, a stale page, lost coverage) and 2 for bad input or usage.
+    Data goes to stdout and progress to stderr. The exit status is 0 when all is well, 1 for a finding
+    (a failed kernel, a stale page, lost coverage) and 2 for bad input or usage.
     """
     # Nothing in this process multiplies matrices, and NumPy's threads take a while to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -30,8 +30,8 @@ def diff(
 ) -> None:
     """Say what a change does to coverage. Exits 1 where some is lost.
 
-    Each side is a git ref, a root folder or a rendered page. With no HEAD, the working tree is compared with the
-    point where it parted from BASE, which is the main branch unless given.
+    Each side is a git ref, a root folder or a rendered page. With no HEAD, the working tree is compared
+    with the point where it parted from BASE, which is the main branch unless given.
     """
     from ck_matrix.api.reviewing import diff_in
     from ck_matrix.load.root import find_root

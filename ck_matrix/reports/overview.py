@@ -22,11 +22,12 @@ def headline(results: Results) -> str:
 
 def evidence(results: Results) -> list[str]:
     """Where targets ran, and so what their passes prove."""
+    axis = results.device_axis or "cell"
     passes = Counter((one.verified, one.ran_on) for one in results.results if one.status == "passed")
     lines = [
         f"{number:,} verified on {place}."
         if verified
-        else f"{number:,} built for their {results.device_axis} and checked on {place}, which does not verify them."
+        else f"{number:,} built for their {axis} and checked on {place}, which does not verify them."
         for (verified, place), number in sorted(passes.items(), reverse=True)
     ]
     if built := Counter(
@@ -58,7 +59,7 @@ def by_op(results: Results, markdown: bool) -> str:
 
 
 def best_by_problem(results: Results) -> list[tuple[Result, str, dict[str, float], int]]:
-    """For each cell, problem and device: the fastest passing target, the problem, its metrics, and how many ran."""
+    """By cell, problem and device: the fastest pass, the problem, its metrics, and how many ran."""
     timed: defaultdict[tuple[Cell, str, str | None], list[tuple[Result, dict[str, float]]]] = defaultdict(
         list
     )

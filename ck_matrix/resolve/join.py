@@ -1,6 +1,6 @@
 """Find the combinations of values that obey a set of rules.
 
-Parameters that no rule links are never multiplied out. Linked ones are joined one at a time, in pieces
+Parameters that no rule links are never multiplied out. Linked ones are joined a few at a time, in pieces
 that fit the processor's cache, and each rule filters as soon as its last parameter has joined. So the
 raw cross product is never in memory.
 """
@@ -25,6 +25,7 @@ Rows = dict[str, NDArray[Any]]
 """For each parameter joined so far, the position of its value in each row."""
 
 _PIECE = 1 << 16
+_WIDEST_STEP = 128
 
 
 class UndefinedRuleError(Exception):
@@ -49,9 +50,9 @@ class Linked:
 
     def positions(self) -> Iterator[NDArray[np.int64]]:
         """The valid combinations, in pieces, each as its position in the raw cross product."""
-        for rows, name, valid in _Join(self).pieces():
-            joined = _select(rows, name, valid)
-            key = np.zeros(len(joined[name]), np.int64)
+        for piece in _Join(self).pieces({}):
+            joined = _select(*piece)
+            key = np.zeros(_length(joined), np.int64)
             for own, values in self.params:
                 key = key * len(values) + joined[own]
             yield key
@@ -77,59 +78,72 @@ def split(
 
 @functools.lru_cache(maxsize=1 << 14)
 def _count(linked: Linked) -> int:
-    return sum(int(np.count_nonzero(valid)) for _, _, valid in _Join(linked).pieces())
+    return sum(int(np.count_nonzero(valid)) for _, _, valid in _Join(linked).pieces({}))
 
 
-def _select(rows: Rows, name: str, valid: NDArray[np.bool_]) -> Rows:
-    values, kept = np.nonzero(valid)
-    return {own: codes[kept] for own, codes in rows.items()} | {name: values}
+def _select(rows: Rows, added: Rows, valid: NDArray[np.bool_]) -> Rows:
+    new, old = np.nonzero(valid)
+    return {name: codes[old] for name, codes in rows.items()} | {
+        name: codes[new] for name, codes in added.items()
+    }
+
+
+def _length(rows: Rows) -> int:
+    return len(next(iter(rows.values()))) if rows else 1
 
 
 class _Join:
     def __init__(self, linked: Linked) -> None:
         self.values = dict(linked.params)
         self.is_strict = linked.is_strict
-        self.steps = self._order(linked.rules)
+        self.steps = self._plan(linked.rules)
         self.in_doubt: dict[Node, None] = {}
 
-    def _order(self, rules: Sequence[Node]) -> list[tuple[str, list[Node]]]:
-        """Always work towards the rule that is cheapest to complete."""
-        order: dict[str, list[Node]] = {}
+    def _width(self, names: Sequence[str]) -> int:
+        return math.prod(len(self.values[name]) for name in names)
+
+    def _plan(self, rules: Sequence[Node]) -> list[tuple[Rows, list[Node]]]:
+        """Each step joins a few parameters, then applies the rules that have all theirs."""
+        steps = []
+        joined: set[str] = set()
 
         def missing(rule: Node) -> list[str]:
-            return [name for name in rule.names if name not in order]
+            return [name for name in rule.names if name not in joined]
 
         waiting = list(rules)
-        while waiting:
-            nearest = min(
-                waiting, key=lambda rule: math.prod(len(self.values[name]) for name in missing(rule))
-            )
-            name = min(missing(nearest), key=lambda name: len(self.values[name]))
-            order[name] = []
-            order[name] = [rule for rule in waiting if not missing(rule)]
+        while len(joined) < len(self.values):
+            names = min(map(missing, waiting), key=self._width, default=list(self.values))
+            groups: list[list[str]] = [[]]
+            for name in reversed(names):  # so that the last step, which has the most rows, is a full one
+                if groups[0] and self._width([name, *groups[0]]) > _WIDEST_STEP:
+                    groups.insert(0, [])
+                groups[0].append(name)
+            for group in groups:
+                joined.update(group)
+                codes = np.indices([len(self.values[name]) for name in group]).reshape(len(group), -1)
+                steps.append(
+                    (dict(zip(group, codes, strict=True)), [rule for rule in waiting if not missing(rule)])
+                )
             waiting = [rule for rule in waiting if missing(rule)]
-        return list((order or {name: [] for name in self.values}).items())
+        return steps
 
-    def pieces(
-        self, rows: Rows | None = None, size: int = 1, step: int = 0
-    ) -> Iterator[tuple[Rows, str, NDArray[np.bool_]]]:
-        """Rows that lack only the last parameter, its name, and which (value, row) pairs are valid."""
-        name, rules = self.steps[step]
-        width = len(self.values[name])
-        for start in range(0, size, _PIECE // width):
-            piece = {own: codes[start : start + _PIECE // width] for own, codes in (rows or {}).items()}
-            valid = np.ones((width, min(_PIECE // width, size - start)), bool)
-            columns = self._columns(piece | {name: np.arange(width)[:, None]})
+    def pieces(self, rows: Rows, step: int = 0) -> Iterator[tuple[Rows, Rows, NDArray[np.bool_]]]:
+        """The rows before the last step, the rows that it adds, and which pairs of the two are valid."""
+        added, rules = self.steps[step]
+        stride = max(1, _PIECE // _length(added))
+        for start in range(0, _length(rows), stride):
+            piece = {name: codes[start : start + stride] for name, codes in rows.items()}
+            valid = np.ones((_length(added), _length(piece)), bool)
+            columns = self._columns(piece | {name: codes[:, None] for name, codes in added.items()})
             known: dict[Node, Outcome] = {}
             for rule in rules:
                 valid &= self._accepts(rule, evaluate(rule, columns, known).truth())
             if step + 1 < len(self.steps):
-                joined = _select(piece, name, valid)
-                yield from self.pieces(joined, len(joined[name]), step + 1)
+                yield from self.pieces(_select(piece, added, valid), step + 1)
             else:
                 if self.in_doubt and self.is_strict:
-                    self._raise_if_undefined(_select(piece, name, valid))
-                yield piece, name, valid
+                    self._raise_if_undefined(_select(piece, added, valid))
+                yield piece, added, valid
 
     def _columns(self, rows: Rows) -> dict[str, Column]:
         return {name: Column(self.values[name], codes) for name, codes in rows.items()}

@@ -77,7 +77,7 @@ class BuildCache:
         return None
 
     def store(self, key: str, job: Job, folder: Path, built: Built, started_ns: int) -> Path:
-        """Move a finished build in, unless one of its inputs was edited meanwhile. Returns where it now is."""
+        """Move a finished build in, unless an input was edited meanwhile. Returns where it now is."""
         built = dataclasses.replace(
             built, inputs=tuple(n for n in built.inputs if not n.startswith(f"{folder}/"))
         )

@@ -30,7 +30,7 @@ _SURVEY_SECONDS = 0.5
 
 
 class ClusterPool:
-    """Any worker builds. A target runs on a worker that has its device as a resource, or else where it was built."""
+    """Any worker builds. A target runs on one that has its device as a resource, else where it was built."""
 
     def __init__(self, backend: Backend, jobs: Sequence[Job], options: RunOptions) -> None:
         self._options = options
@@ -124,7 +124,9 @@ class ClusterPool:
                 ), job.device
             if job.device not in self._told:
                 self._told.add(job.device)
-                message = f"No worker has the resource {job.device}, so its targets stay on the worker that builds them."
+                message = (
+                    f"No worker has the resource {job.device}, so its targets stay where they are built."
+                )
                 print(message, file=sys.stderr)
         return self._client.submit(remote.build_and_run, self._host, job, **how), None
 

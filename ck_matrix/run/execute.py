@@ -48,7 +48,7 @@ def execute(
     options: RunOptions,
     on_start: Callable[[], None] = lambda: None,
 ) -> Results:
-    """What can be known to be wrong is raised before `folder` is touched; `on_start` comes once it is ours."""
+    """Bad input is raised before `folder` is touched. `on_start` is called once the folder is ours."""
     stop = Stop(options.max_seconds)
     targets = shard_of(plan, options.shard)
     work = make_jobs(resolver, targets)

@@ -94,7 +94,7 @@ class _Search:
         self.rows[row], self.keys[row], self.last_edit[row] = moves[move], new[move], step
 
     def _moves(self, columns: Codes, codes: Codes, step: int) -> tuple[Codes, Codes]:
-        """Valid rows that have the tuple, each a small edit of a present row: that row's index, and the result."""
+        """Small edits that give a row the tuple and leave it valid: the rows' indices, and the results."""
         rested = np.flatnonzero(self.last_edit < step - min(2, len(self.rows) - 1))
         distances = (self.rows[rested][:, columns] != codes).sum(axis=1)
         owners = rested[distances <= distances.min()]

@@ -59,7 +59,7 @@ class Cover:
     def __init__(self, pool: Pool, given: Sequence[int], random: np.random.RandomState) -> None:
         self._pool = pool
         self._times = np.bincount(pool.tuples[list(given)].ravel(), minlength=len(pool.weights))
-        # The fractions break ties, differently each day. They are sums of few bits, so arithmetic stays exact.
+        # The fractions break ties, differently each day. They have few bits, so sums stay exact.
         self._gains = (
             pool.worth(np.flatnonzero(self._times == 0)) + random.randint(1024, size=len(pool)) / 1024
         )

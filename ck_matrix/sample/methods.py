@@ -48,7 +48,7 @@ def _spread_all(resolver: Resolver, picks: Picks, seed: int) -> Picks:
 def weighted(
     resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, wanted: Sequence[Priority]
 ) -> Picks:
-    """A cell's even slots walk its rotation, which guarantees every point its turn. The odd ones add coverage."""
+    """A cell's even slots walk its rotation, which gives every point its turn. The odd ones add coverage."""
     weights, picks, days = op_weights(resolver.matrix), Picks(), 1
     selected, device_axis = set(cells), resolver.matrix.device_axis
     for device, ops in _groups(resolver, [cell for cell in cells if cell.op in weights]).items():

@@ -99,6 +99,7 @@ def random_rule(rng, names):
 @pytest.mark.parametrize("seed", range(40))
 def test_agrees_with_a_plain_loop_on_random_spaces(tmp_path, monkeypatch, seed):
     monkeypatch.setattr("ck_matrix.resolve.join._PIECE", 16)
+    monkeypatch.setattr("ck_matrix.resolve.join._WIDEST_STEP", 8)
     rng = random.Random(seed)
     params = {f"p{n}": rng.sample(range(8), rng.randrange(1, 6)) for n in range(rng.randrange(1, 7))}
     rules = {

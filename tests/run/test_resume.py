@@ -30,7 +30,7 @@ def test_killed_at_20_random_moments_nothing_is_lost_or_repeated(cli, tiny, tmp_
         )
         if rng.random() < 0.7:
             processes.wait_until(
-                lambda run=run, n=len(finished): len(journal_ids(out)) > n or run.poll() is not None
+                lambda run=run, old=finished: journal_ids(out) != old or run.poll() is not None
             )
         time.sleep(rng.random() * 0.15 if len(journal_ids(out)) > len(finished) else rng.random())
         run.kill()

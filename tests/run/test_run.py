@@ -1,5 +1,4 @@
 import json
-import os
 import shlex
 import subprocess
 
@@ -33,7 +32,9 @@ def test_the_main_job_leaves_its_files_and_a_second_run_builds_nothing(cli, tiny
     assert "12 compiled, 0 from the cache.\n12 targets: 12 passed." in first.stdout
     assert "0 compiled, 12 from the cache." in second.stdout
     latest = tiny / "reports" / "runs" / "latest"
-    assert {"plan.json", "results.json", "junit.xml", "summary.md", "report.html"} <= set(os.listdir(latest))
+    assert {"plan.json", "results.json", "junit.xml", "summary.md", "report.html"} <= {
+        own.name for own in latest.iterdir()
+    }
     assert len(list(latest.parent.glob("*-daily-*"))) == 2
     assert cli("render", "--check", root=tiny).exit_code == 0
     results = Results.load(latest)

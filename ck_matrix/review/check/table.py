@@ -32,7 +32,7 @@ def constraints_match(matrix: Matrix) -> Iterator[Finding]:
         for selector in itertools.filterfalse(matches, selectors):
             why = (
                 "no op cites the note or is named here"
-                if selector.ops == set()
+                if selector.ops == frozenset()
                 else "no op concerned has these values"
             )
             yield error(
@@ -74,7 +74,7 @@ def weights_sum_to_one(matrix: Matrix) -> Iterator[Finding]:
 def codes_are_sound(matrix: Matrix) -> Iterator[Finding]:
     for axis in matrix.axes.values():
         reserved = {code: name for name, code in axis.codes.reserved.items()} if axis.codes else {}
-        mask = axis.codes and axis.codes.mask
+        mask = axis.codes.mask if axis.codes else None
         owners: dict[int, str] = {}
         for name, value in axis.values.items():
             if (code := value.code) is None:

@@ -6,7 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.matrix import Matrix, Op
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.cells import Standing, standings
 from ck_matrix.review.diff.difference import Because
@@ -30,23 +30,25 @@ def renames(base: Matrix | None, head: Matrix | None) -> dict[str, str]:
     gone = [op for op in base.ops.values() if op.name not in head.ops]
     come = [op for op in head.ops.values() if op.name not in base.ops]
     found: dict[str, str] = {}
-    for likeness in (
-        lambda op: {name.rpartition("/")[2].lower() for name in (op.name, *op.aliases)},
-        lambda op: {
-            repr(
-                (op.family, sorted(op.details.items()), sorted((a, sorted(v)) for a, v in op.values.items()))
-            )
-        },
-    ):
+    for likeness in (_names, _content):
         pairs: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for side, ops in enumerate((gone, come)):
             for op in ops:
-                for key in sorted(likeness(op)):  # type: ignore[no-untyped-call]
+                for key in sorted(likeness(op)):
                     pairs[key][side].append(op.name)
         for old, new in pairs.values():
             if len(old) == len(new) == 1 and old[0] not in found and new[0] not in found.values():
                 found[old[0]] = new[0]
     return found
+
+
+def _names(op: Op) -> set[str]:
+    return {name.rpartition("/")[2].lower() for name in (op.name, *op.aliases)}
+
+
+def _content(op: Op) -> set[str]:
+    lists = sorted((axis, sorted(values)) for axis, values in op.values.items())
+    return {repr((op.family, sorted(op.details.items()), lists))}
 
 
 def cells_by_marks(own: Standings, names: Matrix) -> list[Cell]:
@@ -82,7 +84,8 @@ def why_lost(cell: Cell, head: Matrix | None, after: Standings) -> str:
 
 def why_gained(cell: Cell, head: Matrix, is_new_op: bool, before: Standings) -> str:
     if cell in before:
-        return f"no longer kept off by {' and '.join(dict.fromkeys(cause.name for cause in before[cell].causes))}"
+        names = dict.fromkeys(cause.name for cause in before[cell].causes)
+        return f"no longer kept off by {' and '.join(names)}"
     return f"{'a new op' if is_new_op else 'new in the lists of the op'} ({head.ops[cell.op].location})"
 
 
