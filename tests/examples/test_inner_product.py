@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 
@@ -35,6 +36,10 @@ def test_every_form_passes(root, smoke):
     assert cells_of(results) == CELLS
     assert {(one["status"], one["ran_on"], one["verified"]) for one in results} == {
         ("passed", "interpreter", False)
+    }
+    assert Counter(text for one in results for text in one["differences"]) == {
+        "plain arithmetic in place of dot2": 3 * 4,
+        "plain arithmetic in place of dot4": 3 * 4,
     }
 
 

@@ -104,7 +104,9 @@ def trial(setup: Setup) -> Trial:
         tolerance = 0 if is_exact else width * np.finfo(np.float32).eps * np.abs(terms).sum(1)
         return {result: Expected(terms.sum(1), tolerance)}
 
-    arguments = [a, b, c, result, count, width // lanes, lanes, setup.vendor == "amd", threads]
+    is_native = setup.vendor == "amd"
+    differences = () if is_native or lanes == 1 else (f"plain arithmetic in place of dot{lanes}",)
+    arguments = [a, b, c, result, count, width // lanes, lanes, is_native, threads]
     options = {"num_warps": setup.params["num_warps"]}
     launch = Launch(inner_product, (math.ceil(count / threads),), arguments, options)
-    return Trial([launch], expected, 2 * count * width)
+    return Trial([launch], expected, 2 * count * width, differences)
