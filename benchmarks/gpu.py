@@ -20,7 +20,7 @@ from ck_matrix.backends.triton import TritonBackend
 from ck_matrix.backends.triton.devices import find_gpus
 from ck_matrix.load.matrix import load_matrix
 from ck_matrix.model.results import Result
-from ck_matrix.model.targets import Cell, Problem
+from ck_matrix.model.targets import Cell, Problem, Target
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.run.local import LocalPool
@@ -29,6 +29,7 @@ from ck_matrix.run.options import RunOptions
 ROOT = Path(__file__).parents[1]
 SIZE = 4096
 GOALS = {"fp16": 0.75, "fp8": 0.9}
+CANDIDATES = 4
 DAYS = 10
 
 
@@ -46,20 +47,11 @@ def speed(dtype: str, gfx: str, device: str) -> Figure:
     """The best of the large tiles, each checked against its reference at the full size."""
     resolver = Resolver(load_matrix(ROOT), "triton")
     cell = Cell.of("gemm_universal", {"dtype": dtype, "layout": "rcr", "gfx": gfx})
-    wanted = {
-        "padding": "none",
-        "schedule": "tiled",
-        "k_splits": 1,
-        "group_m": 4,
-        "mma_size": 16,
-        "block_m": 128,
-    }
+    wanted = {"padding": "none", "schedule": "tiled", "k_splits": 1, "group_m": 4, "mma_size": 16}
     candidates = [target for target in resolver.all_targets(cell) if wanted.items() <= target.params.items()]
-    candidates.sort(
-        key=lambda t: [t.params[name] for name in ("block_n", "num_stages", "block_k")], reverse=True
-    )
+    candidates.sort(key=_promise, reverse=True)
     problem = Problem(dict.fromkeys("mnk", SIZE))
-    jobs = [dataclasses.replace(job, problems=(problem,)) for job in make_jobs(resolver, candidates[:2]).jobs]
+    jobs = [dataclasses.replace(job, problems=(problem,)) for job in make_jobs(resolver, candidates[:CANDIDATES]).jobs]
     with contextlib.closing(LocalPool(TritonBackend(Context(ROOT)), jobs, RunOptions())) as pool:
         results = [result for batch in pool.results(jobs) for result in batch]
     if failed := [result for result in results if result.status != "passed"]:
@@ -72,6 +64,11 @@ def speed(dtype: str, gfx: str, device: str) -> Figure:
         f"PyTorch {theirs:.0f} TFLOP/s",
         f"at least {GOALS[dtype]} of PyTorch",
     )
+
+
+def _promise(target: Target) -> tuple[int, ...]:
+    m, n, k, stages = (int(target.params[name]) for name in ("block_m", "block_n", "block_k", "num_stages"))
+    return min(m, n), stages, k, m * n
 
 
 def _tflops(result: Result) -> float:

@@ -23,6 +23,9 @@ spaces:
       triton_step_elements: 2 * block_n * head_size
       triton_most_accumulators: 48 if triton_registers >= 512 else 32
       triton_most_loads: 32
+      # Queries and weights also pass through LDS on their way to the matrix instruction.
+      triton_lds_bytes: >-
+        (triton_buffers * triton_step_elements + block_m * head_size) * dtype.bytes + 4 * block_m * block_n
     rules: [triton-queries-fit]
     problems:
       # The second sequence of each batch has half as many keys as the first.

@@ -17,7 +17,7 @@ from typing import Any
 from ck_matrix.backends.protocol import Backend, Built, Context, Device, Verdict
 from ck_matrix.backends.triton.cards import NOMINAL_COMPUTE_UNITS, Card, own_card
 from ck_matrix.backends.triton.contract import Refused, Trial
-from ck_matrix.backends.triton.devices import INTERPRETER, find_gpus
+from ck_matrix.backends.triton.devices import INTERPRETER, WORKER_ENVIRONMENT, find_gpus
 from ck_matrix.backends.triton.loading import describe, entry_point
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.targets import Job, Problem
@@ -37,9 +37,14 @@ class TritonBackend(Backend):
     memory_per_build = 600 << 20
     # A compiler that has survived one of its own assertions may fail sound targets afterwards.
     failures_taint_builder = True
-    # Line information holds the source's path, which would make binaries differ from folder to folder.
     build_environment = MappingProxyType(
-        {"TRITON_INTERPRET": "0", "TRITON_DISABLE_LINE_INFO": "1", "OPENBLAS_NUM_THREADS": "1"}
+        {
+            **WORKER_ENVIRONMENT,
+            "TRITON_INTERPRET": "0",
+            # Line information holds the source's path, so binaries would differ from folder to folder.
+            "TRITON_DISABLE_LINE_INFO": "1",
+            "MLIR_DISABLE_MULTITHREADING": "1",
+        }
     )
 
     def __init__(self, context: Context) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import triton
 from triton.backends.amd.compiler import HIPOptions
@@ -29,8 +30,8 @@ from ck_matrix.errors import InputError, unknown
 __all__ = ["Compiler", "facts_of", "over_limits"]
 
 _MOST_THREADS = 1024
-_DEFAULT_OPTIONS = {"enable_fp_fusion": True}
-"""Stated here because Triton's own default is about to change."""
+_DEFAULT_OPTIONS = {"enable_fp_fusion": True, "sanitize_overflow": False}
+"""Triton's default for fusion is about to change. Its overflow checks cost time, and are dropped later."""
 _MATRIX_INSTRUCTION = re.compile(r"^\s+(v_(?:s?mfmac?|s?wmmac?)_\w+)", re.MULTILINE)
 _KEPT_KERNELS = 16
 _latest: dict[Path, Any] = {}
@@ -70,7 +71,12 @@ class Compiler:
         arch = self.card.arch if amd else int(self.card.arch.removeprefix("sm_"))
         target = GPUTarget("hip" if amd else "cuda", arch, self.card.wave_size)
         # Triton always writes to its cache. A passing one can neither grow nor answer for the compiler.
-        with tempfile.TemporaryDirectory(dir=folder) as cache, triton.knobs.cache.scope():
+        # Nor does it need a key, for which Triton would hash its own library and start ptxas.
+        with (
+            tempfile.TemporaryDirectory(dir=folder) as cache,
+            triton.knobs.cache.scope(),
+            mock.patch("triton.compiler.compiler.get_cache_key", lambda *_, **__: "", create=True),
+        ):
             triton.knobs.cache.dir = cache
             kernel = triton.compile(self._source(launch), target, self._options(launch))
             if folder:

@@ -17,15 +17,20 @@ from ck_matrix.backends.protocol import Device
 from ck_matrix.backends.triton.cards import Card
 from ck_matrix.errors import InputError
 
-__all__ = ["GPU_INDEX", "INTERPRETER", "find_gpus"]
+__all__ = ["GPU_INDEX", "INTERPRETER", "WORKER_ENVIRONMENT", "find_gpus"]
 
 GPU_INDEX = "CK_MATRIX_GPU"
 """The environment variable that tells a worker which GPU is its own."""
 DEVICE_FOLDER = Path("/dev")
 
-# Workers fill the cores already; threads in the references would only fight over them.
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")}
-INTERPRETER = Device("interpreter", None, {"TRITON_INTERPRET": "1", **_ONE_THREAD}, exclusive=False)
+WORKER_ENVIRONMENT = {
+    # Workers fill the cores already; threads in the references would only fight over them.
+    "OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1"),
+    # Keep freed memory. To fault it in again for each target is slow in a virtual machine.
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
+INTERPRETER = Device("interpreter", None, {"TRITON_INTERPRET": "1", **WORKER_ENVIRONMENT}, exclusive=False)
 
 _DEVICE_NODES = {"kfd": ("An AMD", "ROCm"), "nvidia[0-9]*": ("An NVIDIA", "CUDA")}
 _VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
@@ -47,7 +52,7 @@ def find_gpus() -> list[tuple[Device, Card]]:
     gpus = []
     for index, gpu in enumerate(survey["gpus"]):
         card = Card(**gpu["card"])
-        environment = {GPU_INDEX: str(index), "TRITON_INTERPRET": "0", **_ONE_THREAD}
+        environment = {GPU_INDEX: str(index), "TRITON_INTERPRET": "0", **WORKER_ENVIRONMENT}
         gpus.append((Device(gpu["name"] or card.arch, card.arch, environment), card))
     return gpus
 
