@@ -56,4 +56,6 @@ def import_(file: Path, out: Path, axis: tuple[str, ...], mark: tuple[str, ...],
         f"  state {state.name} ({state.mark}): counts as {'' if state.supported else 'not '}supported"
         for state in matrix.states.values()
     ]
+    if texts := [key for table in matrix.page.tables.values() for key in table.detail_columns]:
+        lines.append(f"  columns of text, kept as the ops' details: {', '.join(dict.fromkeys(texts))}")
     click.echo("\n".join(lines), err=True)

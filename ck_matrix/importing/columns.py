@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,13 +64,13 @@ def _table(grid: Grid, symbols: Symbols, words_count: bool) -> Table | None:
     beside = [at for at in rest if abs(at - op) == 1 and at != weight and _groups(filled[at], at < op, grid)]
     family = next(iter(named + beside), None)
     rest = [at for at in rest if at not in (op, family, weight)]
-    empty = [
-        at
-        for at in rest
-        if not filled[at] and at > min(op, marks[0]) and not _COMMENT.fullmatch(headings[at])
-    ]
-    others = tuple(at for at in rest if at not in empty)
-    return Table(grid, op, family, weight, tuple(sorted(marks + empty)), others)
+    # An empty column beside the marks, or any column between them, is a value too.
+    unsure = [at for at in rest if headings[at] and not _COMMENT.fullmatch(headings[at])]
+    maybe = {at for at in unsure if not filled[at] or marks[0] < at < marks[-1]}
+    runs = (set(run) for _, run in itertools.groupby(range(len(headings)), maybe.union(marks).__contains__))
+    further = [at for run in runs if not run.isdisjoint(marks) for at in run & maybe]
+    others = tuple(at for at in rest if at not in further)
+    return Table(grid, op, family, weight, tuple(sorted(marks + further)), others)
 
 
 def _is_blank(cell: str, symbols: Symbols) -> bool:
@@ -95,4 +96,4 @@ def _likeness_to_names(at: int, heading: str, cells: Sequence[str], first_mark: 
     are_words = not all(_NUMBER.fullmatch(cell) for cell in cells)
     is_other = bool(_FAMILY.search(heading) or _COMMENT.fullmatch(heading))
     place = at if is_named else -at
-    return are_words, not is_other, is_named or at < first_mark, len(set(cells)), is_named, place
+    return not is_other, are_words, is_named or at < first_mark, len(set(cells)), is_named, place

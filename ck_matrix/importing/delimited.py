@@ -58,20 +58,21 @@ def read_delimited(text: str, file: str, symbols: Symbols) -> Sheet:
     return Sheet((*lines, ""), tuple(grids))
 
 
-def _marks_split_off(text: str, delimiter: str, symbols: Symbols) -> int:
+def _marks_split_off(text: str, delimiter: str, symbols: Symbols, words_count: bool = True) -> int:
     cells = (cell.strip('" ') for line in text.split("\n", 500)[:500] for cell in line.split(delimiter)[1:])
-    return sum(len(cell) < 40 and symbols.is_mark(cell) for cell in cells)
+    return sum(len(cell) < 40 and symbols.is_mark(cell, words_count) for cell in cells)
 
 
 def _records(text: str, delimiter: str, file: str, symbols: Symbols) -> Iterator[_Record]:
     # A browser does not quote, so between tabs a quotation mark counts only where it encloses a cell.
-    unquoted = delimiter == "\t" and not re.search(r'(?:^|\t)"[^\t]*"(?:\t|$)', text, re.MULTILINE)
+    unquoted = delimiter == "\t" and not re.search(r'(?:^|\t)"[^\t]{0,2000}"(?:\t|$)', text, re.MULTILINE)
     reader = csv.reader(
         io.StringIO(text),
         delimiter=delimiter,
         skipinitialspace=True,
         quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
     )
+    words_count = not _marks_split_off(text, delimiter, symbols, words_count=False)
     line = 1
     try:
         for fields in reader:
@@ -80,7 +81,7 @@ def _records(text: str, delimiter: str, file: str, symbols: Symbols) -> Iterator
                 raise csv.Error("a quotation mark is not closed")
             row = Row(line, tuple(map(_cell, texts)))
             filled = tuple(filter(None, texts))
-            has_marks = len(filled) > 1 and any(map(symbols.is_mark, row.cells))
+            has_marks = len(filled) > 1 and any(symbols.is_mark(cell, words_count) for cell in row.cells)
             yield _Record(row, reader.line_num, filled, has_marks)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -88,7 +89,7 @@ def _records(text: str, delimiter: str, file: str, symbols: Symbols) -> Iterator
 
 
 def _swallows(field: str, delimiter: str, symbols: Symbols) -> bool:
-    return "\n" in field and _marks_split_off(field, delimiter, symbols) > 0
+    return "\n" in field and _marks_split_off(field, delimiter, symbols, words_count=False) > 0
 
 
 def _cell(text: str) -> str:

@@ -16,6 +16,7 @@ from ck_matrix.importing.layout import table_layout
 from ck_matrix.importing.rows import Entry, RowReader
 from ck_matrix.importing.sheet import Row, Sheet
 from ck_matrix.importing.symbols import PARTIAL, Reading, slug
+from ck_matrix.model.page import Column
 from ck_matrix.render.marks import IMPLEMENTED
 from ck_matrix.render.text import escape
 
@@ -38,7 +39,7 @@ def make_draft(sheet: Sheet, tables: Sequence[Table], axes: Axes, is_markdown: b
     cells = (row[table.op] for table in tables for row in table.grid.rows)
     notes = prose.find_footnotes(sheet, {name for cell in cells for name in prose.CITATION.findall(cell)})
     reader = RowReader(axes.file, axes.symbols, {note.name for note in notes}, draft.unplaced)
-    placed = {}
+    placed: dict[str, tuple[Table, dict[int, Column], dict[str, Row]]] = {}
     for table in tables:
         title = prose.title_above(sheet, table.grid.span.start)
         name = _unused(slug(title)[:40] or "table" if len(tables) > 1 else "main", placed)
@@ -130,7 +131,7 @@ def _op(entry: Entry, axes: Axes, states: Mapping[str, Mapping[str, Any]]) -> di
     return op | ({"notes": entry.notes} if entry.notes else {})
 
 
-def _values(marks: Mapping[tuple[str, str], Reading], axes: Axes) -> dict[str, list[str]]:
+def _values(marks: Mapping[Column, Reading], axes: Axes) -> dict[str, list[str]]:
     lists = {axis: [own for own in values if (axis, own) in marks] for axis, values in axes.labels.items()}
     return {axis: values for axis, values in lists.items() if values}
 

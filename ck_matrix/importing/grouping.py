@@ -101,7 +101,8 @@ class Axes:
         groups = table.grid.groups
         if not groups or not groups[table.marks[0]]:
             return {}
-        names = itertools.accumulate((to_text(groups[at]) for at in labels), lambda last, own: own or last)
+        texts = [to_text(groups[at]) for at in labels]
+        names = itertools.accumulate(texts, lambda last, own: own or last)
         return {at: _axis_name(name) for at, name in zip(labels, names, strict=True)}
 
     def _chosen(self, labels: Mapping[int, str]) -> dict[int, str]:

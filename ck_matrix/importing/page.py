@@ -22,12 +22,12 @@ from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.page import Column
 from ck_matrix.render.marks import IMPLEMENTED, SUPPORTED, marks
 
-__all__ = ["MAX_COLUMNS", "MAX_ROWS", "Imported", "import_page", "matrix_of_page"]
+__all__ = ["MAX_COLUMNS", "MAX_LINES", "Imported", "import_page", "matrix_of_page"]
 
-MAX_ROWS = 20_000
+MAX_LINES = 20_000
 MAX_COLUMNS = 500
 
-_MARKDOWN_RULE = re.compile(r"^[> \t]*\|?[ \t:]*-[ \t:-]*\|[ \t:|-]*$", re.MULTILINE)
+_MARKDOWN_RULE = re.compile(r"^(?=.*-)(?=.*\|)[> \t:|-]+$", re.MULTILINE)
 _NO_TABLE = (
     f"holds no table of marks such as {SUPPORTED} and {IMPLEMENTED}, with a header above it and a column "
     "of names; --mark can say what other marks mean"
@@ -79,7 +79,7 @@ def import_page(
     text = _text_of(path)
     is_markdown = bool(_MARKDOWN_RULE.search(text))
     sheet = read_markdown(text) if is_markdown else read_delimited(text, file, symbols)
-    _check_size(sheet, file)
+    _check_width(sheet, file)
     tables = find_tables(sheet.grids, symbols)
     if not tables:
         raise InputError(_why_no_table(text), Location(file))
@@ -98,12 +98,13 @@ def _text_of(path: Path) -> str:
         content = content.decode("utf-16", errors="replace").encode()
     if b"\0" in content:
         raise InputError("not a text file; save the table as CSV in UTF-8", Location(str(path)))
-    return decode(content, str(path))
+    text = decode(content, str(path))
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"past the limit of {MAX_LINES:,} lines", Location(str(path)))
+    return text
 
 
-def _check_size(sheet: Sheet, file: str) -> None:
-    if sum(len(grid.rows) for grid in sheet.grids) > MAX_ROWS:
-        raise InputError(f"past the limit of {MAX_ROWS:,} rows", Location(file))
+def _check_width(sheet: Sheet, file: str) -> None:
     for grid in sheet.grids:
         if len(grid.header.cells) > MAX_COLUMNS:
             raise InputError(f"past the limit of {MAX_COLUMNS} columns", Location(file, grid.header.line))

@@ -56,8 +56,9 @@ def note_entry(note: Footnote, citing: Sequence[str], keep_form: bool) -> dict[s
 
 def meaning_of(mark: str, sheet: Sheet) -> str | None:
     """What a legend says, in a line such as `- 🟡 = Partial` or `| 🟡 | Partial |`."""
-    entry = re.compile(rf"[-*+| ]*{re.escape(mark)}\ufe0f?[ =:|–—-]+([^\W_][^|]*)\|? *")
-    return next((to_text(match[1]) for line in sheet.lines if (match := entry.fullmatch(line or ""))), None)
+    entry = re.compile(rf"[-*+| ]*{re.escape(mark)}\ufe0f?[ =:|–—-]+([^\W_][^|]*)\|?")
+    lines = (line.rstrip() for line in sheet.lines if line and mark in line)
+    return next((to_text(match[1]) for line in lines if (match := entry.fullmatch(line))), None)
 
 
 def title_above(sheet: Sheet, index: int) -> str:
@@ -78,7 +79,7 @@ def template(sheet: Sheet, tables: Mapping[str, range], notes: Sequence[Footnote
     for name, span in tables.items():
         lines[span.start : span.stop] = [None] * len(span)
         part = marker("table", name) if len(tables) > 1 else marker("table")
-        runs_on = next((line for line in lines[span.stop : span.stop + 1]), None)
+        runs_on = any(lines[span.stop : span.stop + 1])
         follows = span.start and sheet.lines[span.start] is None and lines[span.start - 1]
-        lines[span.start] = "\n" * bool(follows) + part + "\n" * bool(runs_on)
+        lines[span.start] = "\n" * bool(follows) + part + "\n" * runs_on
     return "\n".join(line for line in lines if line is not None)

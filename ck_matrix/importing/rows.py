@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -20,6 +21,7 @@ __all__ = ["Entry", "RowReader", "detail_key"]
 
 _BREAK = re.compile(r"<br ?/?>", re.I)
 _CITATIONS = re.compile(rf"(?:{CITATION.pattern},? ?){{1,50}}$")
+_LINK = re.compile(r"(?<!\\)\]\(")
 _DETAIL = re.compile(r"([^:]{1,40}): (.+)")
 _WEIGHT = re.compile(r"\+?((?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:e[-+]?\d{1,2})?) ?(%?)", re.I | re.A)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
@@ -96,7 +98,7 @@ class RowReader:
         label = [f"{name} {''.join(dangling)}".strip()]
         for line in filter(None, lines):
             detail = _DETAIL.fullmatch(to_text(line))
-            if detail and detail[1] not in entry.details and "](" not in line:
+            if detail and detail[1] not in entry.details and not _LINK.search(line):
                 entry.details[detail[1]] = detail[2]
             else:
                 label.append(line)
@@ -104,7 +106,7 @@ class RowReader:
             entry.label = "<br>".join(label)
 
     def _read_weight(self, cell: str, entry: Entry) -> None:
-        text, reading = to_text(cell), self.symbols.read(cell)
+        text, reading = unicodedata.normalize("NFKC", to_text(cell)), self.symbols.read(cell)
         if reading and not reading.mark:
             return
         match = _WEIGHT.fullmatch(text)

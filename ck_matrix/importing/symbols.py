@@ -80,7 +80,7 @@ class Symbols:
         if len(found) != 1:
             return None
         [(symbol, spelling)] = found.items()
-        if not (text.startswith(spelling) or text.endswith(spelling)):
+        if not (text.startswith(spelling) or text.removesuffix(spelling).strip().isalpha()):
             return None
         state = self._given.get(spelling) or self._given.get(symbol) or _STATE_OF_SYMBOL.get(symbol)
         return _reading(state or slug(unicodedata.name(symbol, "other")), spelling, symbol)

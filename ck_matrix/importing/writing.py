@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -35,6 +36,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(<<)?$"), ["", "<"])  # these two do
 _Dumper.add_representer(bool, lambda dumper, flag: dumper.represent_str(str(flag).lower()))
 
 

@@ -39,6 +39,8 @@ class _Row:
     op: Op
     tallies: defaultdict[Column, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     """For each column, how many cells have each look."""
+    supported: Counter[Column] = field(default_factory=Counter)
+    """For each column, how many cells are supported or have results."""
     cells: list[list[int]] = field(default_factory=list)
     """For the script: each cell's look, its text, and its place on each of the op's axes."""
     notes: dict[str, None] = field(default_factory=dict)
@@ -95,7 +97,7 @@ def render_html(matrix: Matrix, results: Results | None = None, trends: Sequence
         },
         style=style,
         script=script,
-        policy=f"default-src 'none'; base-uri 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
     )
 
 
@@ -126,6 +128,7 @@ def _rows(matrix: Matrix, order: Sequence[str], results: Results | None) -> tupl
         rank = ranks[next(iter(own), look_of_standing(standing, results is not None))]
         for column in cell.coordinates:
             row.tallies[column][rank] += 1
+            row.supported[column] += standing.supported or bool(own)
         values = cell.values
         text = texts.setdefault(_cell_text(standing, own), len(texts))
         row.cells.append([rank, text, *(places[axis, values[axis]] for axis in row.op.values)])

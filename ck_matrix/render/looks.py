@@ -42,7 +42,7 @@ _BY_STATUS = {
 
 
 def looks(matrix: Matrix, has_results: bool) -> dict[str, Look]:
-    """By key. Of several cells or targets, the one whose look stands first is shown: trouble, then evidence."""
+    """By key. Of several cells or targets, the look that stands first is shown: trouble, then evidence."""
     found = (
         {look.name: look for look in (*_OF_RESULTS, _NOT_SAMPLED)}
         if has_results

@@ -21,7 +21,7 @@ Part = Callable[[Sequence[str]], str]
 """Gives the text for a marker's words."""
 
 _MARKER = re.compile(r" {0,3}<!-- *ck-matrix:(.*)-->[ \t]*")
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 
 
 def marker(*words: str) -> str:

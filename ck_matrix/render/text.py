@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 __all__ = ["code", "count", "escape", "table"]
 
 # An underscore between letters or digits is no emphasis, and op names are full of them.
-_SPECIAL = re.compile(r"[\\`*\[\]|~$]|_(?![^\W_])|(?<![^\W_])_|^[#+=-]|(?<=^\d)[.)](?= )|&(?=#?\w+;)")
+_SPECIAL = re.compile(
+    r"[\\`*\[\]|~$]|_(?![^\W_])|(?<![^\W_])_|^[#+=-]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )|&(?=#?\w+;)"
+)
 
 
 def escape(text: str) -> str:

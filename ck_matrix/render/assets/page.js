@@ -43,7 +43,8 @@ function drawMarks(op, cells) {
     marks[column].replaceChildren();
     if (!ranks.length) return;
     const first = ranks.reduce((a, b) => Math.min(a, b));
-    const share = `${ranks.filter((rank) => rank === first).length}/${ranks.length}`;
+    const supported = ranks.filter((rank) => looks[rank].isResult || looks[rank].style === "unsampled");
+    const share = `${ranks.filter((rank) => rank === first).length}/${supported.length}`;
     marks[column].append(sign(looks[first]), looks[first].isResult ? element("small", "", share) : "");
   });
 }

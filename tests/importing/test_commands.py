@@ -1,0 +1,95 @@
+"""`import` and `init`."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import REPO, edit, results_of
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("Op,a,b,950,942,Owner\nsum,x,🟡,oops,x,Ada\n")
+    return path
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_import_says_what_it_made_of_the_table(cli, table, tmp_path):
+    root = tmp_path / "root"
+    done = cli("import", table, "--out", root, "--axis", "size=a,b", "--mark", "x=supported")
+    assert (done.exit_code, done.stdout) == (0, "")
+    assert done.stderr.splitlines() == [
+        f"warning: {table}:2: 'oops' under 950 is no mark, so the cell counts as blank; --mark can say what it means",
+        f"Imported 1 op, 2 supported cells, 0 footnotes, 0 weights into {root}",
+        "  axis size: a, b",
+        "  axis gfx (the device): gfx950, gfx942",
+        "  state partial (🟡): counts as supported",
+        "  columns of text, kept as the ops' details: Owner",
+    ]
+    assert cli("render", "--check", root=root).exit_code == 0
+    assert cli("check", root=root).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("axis", "message"),
+    [
+        ("size=a..z", "for the axis size: unknown column 'a..z'; choose from b"),
+        ("op=b", "'op' cannot be the name of an axis"),
+    ],
+)
+def test_a_bad_axis_writes_nothing(cli, table, tmp_path, axis, message):
+    assert cli("import", table, "--out", tmp_path / "root", "--axis", axis).stderr == f"error: {message}\n"
+    assert not (tmp_path / "root").exists()
+
+
+@pytest.mark.parametrize("name", ["import", "init"])
+def test_nothing_is_overwritten_without_force(cli, table, tmp_path, name):
+    root = tmp_path / "root"
+    words = ["import", table, "--out", root] if name == "import" else ["init", root]
+    cli(*words)
+    fresh = contents(root)
+    (root / "matrix/page.md").write_text("Mine")
+    (root / "matrix/schema.json").unlink()
+    edited = contents(root)
+    refused = cli(*words)
+    assert refused.exit_code == 2
+    assert f"{root}/matrix/page.md: already exists; choose another folder, or pass --force" in refused.stderr
+    assert contents(root) == edited
+    assert cli(*words, "--force").exit_code == 0
+    assert contents(root) == fresh
+
+
+def test_a_root_with_other_files_is_not_mixed_into_silently(cli, tiny, table):
+    assert "matrix.yaml: already exists" in cli("import", table, "--out", tiny).stderr
+    table.write_text("Op,a\nsum,✅\n")
+    assert "duplicate key 'sum'" in cli("import", table, "--out", tiny, "--force").stderr
+
+
+def test_the_starter_passes_at_once_and_can_fail(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("init").stderr.endswith("Try it: ck-matrix daily\n")
+    assert "0 errors, 0 warnings" in cli("check").output
+    assert cli("render", "--check").exit_code == 0
+    assert cli("daily", "--out", "first").exit_code == 0
+    assert [result["status"] for result in results_of(tmp_path / "first")] == ["passed"] * 8
+    edit(tmp_path / "kernels/generate.py", "range(tail, len(x))", "range(0)")
+    assert (
+        cli("daily", "--tier", "weekly", "--op", "dot", "--dtype", "fp64", "--out", "second").exit_code == 1
+    )
+    assert "wrong" in {result["status"] for result in results_of(tmp_path / "second")}
+
+
+def test_the_starters_noxfile_uses_the_installed_tool(cli, tmp_path):
+    pytest.importorskip("nox")
+    cli("init", root=tmp_path)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(REPO), *sys.path])}
+    done = subprocess.run([sys.executable, "-m", "nox"], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert b"render --check" in done.stderr
+    assert not (tmp_path / ".nox").exists()
