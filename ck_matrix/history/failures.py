@@ -100,7 +100,8 @@ def open_failures(names: Names, resolver: Resolver, cells: Collection[Cell]) -> 
     for number, rows in by_cell.items():
         if (cell := names.cells.get(number)) in wanted and cell:
             points = names.points(resolver, number, [row[0] for row in rows])
-            points[quarantined(resolver, cell, points)] = -1
+            valid = np.flatnonzero(points >= 0)
+            points[valid[quarantined(resolver, cell, resolver.points(cell).codes(points[valid]))]] = -1
             failures += [
                 Failure(cell, point, names.texts[signature], runs[run])
                 for point, (_, signature, run) in zip(points.tolist(), rows, strict=True)

@@ -60,7 +60,7 @@ def _known_failures(names: Names, resolver: Resolver, cells: Sequence[Cell], day
     for cell in cells if resolver.matrix.known_failures else ():
         count, random = resolver.points(cell).count, generator(cell.id, day)
         numbers = np.arange(count) if count <= _MOST_SEARCHED else random.randint(count, size=_MOST_SEARCHED)
-        for name, covered in known_points(resolver, cell, numbers).items():
+        for name, covered in known_points(resolver, cell, resolver.points(cell).codes(numbers)).items():
             if covered.any():
                 offers[name].append((cell, int(random.choice(numbers[covered]))))
     for name, own in sorted(offers.items()):

@@ -46,8 +46,8 @@ def choose_sentinels(names: Names, resolver: Resolver, cells: Sequence[Cell]) ->
     chosen = []
     for own in offers.values():
         for cell, numbers in own:
-            points = np.array(numbers)
-            if len(fit := points[(points >= 0) & ~quarantined(resolver, cell, points)]):
+            valid = np.array([number for number in numbers if number >= 0], np.int64)
+            if len(fit := valid[~quarantined(resolver, cell, resolver.points(cell).codes(valid))]):
                 chosen.append((cell, int(fit[0])))
                 break
     return sorted(chosen)

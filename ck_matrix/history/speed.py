@@ -96,7 +96,8 @@ def _series(database: Database, batch: Batch, past: Sequence[tuple[int, int]], n
     order = tonight.argsort()
     which = order[np.minimum(tonight[order].searchsorted(_key(timings)), len(order) - 1)]
     rows = np.column_stack([which, runs, timings[:, 2]])[tonight[which] == _key(timings)]
-    return rows.take(rows[:, 0].argsort(kind="stable"), axis=0)
+    in_order: Array = rows[rows[:, 0].argsort(kind="stable")]
+    return in_order
 
 
 def _judge(

@@ -62,7 +62,7 @@ def _coverage(names: Names, runs: list[int]) -> Lines:
 
 
 def _speeds(names: Names, runs: list[int]) -> dict[str, Lines]:
-    """By place, a line for each op: the geometric mean over its sentinels' problems."""
+    """By place, the geometric mean for each op. A plot holds few lines, so those that moved most lead."""
     first: dict[object, int] = {}
     changes: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
     for date, cell, place, target, packed in names.database.execute(
@@ -78,4 +78,7 @@ def _speeds(names: Names, runs: list[int]) -> dict[str, Lines]:
         speeds.setdefault(place, {}).setdefault(op, []).append(
             (date, 100 * math.exp(-statistics.fmean(own) / TICKS))
         )
-    return dict(speeds)
+    return {
+        place: dict(sorted(lines.items(), key=lambda line: -abs(line[1][-1][1] - 100)))
+        for place, lines in speeds.items()
+    }

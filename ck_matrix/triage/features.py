@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -35,15 +36,22 @@ class Features:
 
     def __init__(self, resolver: Resolver, targets: Sequence[Target]) -> None:
         self._resolver, matrix = resolver, resolver.matrix
-        cells = {target.cell for target in targets}
+        alike: defaultdict[tuple[Cell, tuple[str, ...]], list[int]] = defaultdict(list)
+        for number, target in enumerate(targets):
+            alike[target.cell, tuple(target.params)].append(number)
+        columns = {
+            key: dict(
+                zip(key[1], zip(*(targets[own].params.values() for own in numbers), strict=True), strict=True)
+            )
+            for key, numbers in alike.items()
+        }
+        cells = {cell for cell, _ in alike}
         spaces = [space for op in {cell.op for cell in cells} if (space := resolver.space(op))]
-        values: dict[str, set[Scalar]] = {}
-        for space in spaces:
-            for name, param in space.params.items():
-                values.setdefault(name, set()).update(param.values)
-        self._params = [target.params for target in targets]
-        for name in set().union(*self._params):  # the matrix may have changed since the run
-            values.setdefault(name, set()).update({own[name] for own in self._params if name in own})
+        listed = [{name: param.values for name, param in space.params.items()} for space in spaces]
+        values: defaultdict[str, set[Scalar]] = defaultdict(set)
+        for lists in (*listed, *columns.values()):  # the matrix may have changed since the run
+            for name, own in lists.items():
+                values[name].update(own)
         axes = {name: list(axis.values) for name, axis in matrix.axes.items()}
         for name, value in sorted({pair for cell in cells for pair in cell.coordinates}):
             axes.setdefault(name, []).extend({value}.difference(axes.get(name, ())))
@@ -58,20 +66,18 @@ class Features:
             name: {value: code for code, value in enumerate(own, 1)} for name, own in self.domains.items()
         }
         self._type = np.min_scalar_type(max(map(len, self.domains.values())))
-
-    def rows(self, targets: Sequence[Target]) -> Array:
-        rows = np.zeros((len(targets), len(self.names)), self._type, order="F")
-        heads = {cell: self._head(cell) for cell in {target.cell for target in targets}}
-        rows[:, : self._of_cell] = np.array([heads[own.cell] for own in targets]).reshape(-1, self._of_cell)
-        params = [target.params for target in targets]
-        for column, name in enumerate(self.names[self._of_cell :], self._of_cell):
-            code = self._codes[name].get
-            rows[:, column] = [code(own.get(name), 0) for own in params]
-        return rows
+        self.rows = self._blank(len(targets))
+        """One for each of the targets."""
+        for key, numbers in alike.items():
+            rows = self._blank(len(numbers))
+            rows[:, : self._of_cell] = self._head(key[0])
+            for name, own in columns[key].items():
+                rows[:, self.names.index(name)] = list(map(self._codes[name].__getitem__, own))
+            self.rows[numbers] = rows
 
     def rows_of_points(self, cell: Cell, codes: Array) -> Array:
         """`codes` are those of `Points.codes`."""
-        rows = np.zeros((len(codes), len(self.names)), self._type, order="F")
+        rows = self._blank(len(codes))
         rows[:, : self._of_cell] = self._head(cell)
         for column, (name, values) in enumerate(self._resolver.points(cell).params.items()):
             table = np.array([self._codes[name].get(value, 0) for value in values], self._type)
@@ -94,6 +100,9 @@ class Features:
 
     def condition(self, box: Box, columns: Iterable[int]) -> Condition:
         return Condition(tuple(self.clause(box, column) for column in sorted(columns)))
+
+    def _blank(self, rows: int) -> Array:
+        return np.zeros((rows, len(self.names)), self._type, order="F")
 
     def _head(self, cell: Cell) -> list[int]:
         values = {"op": cell.op, **cell.values}

@@ -29,6 +29,7 @@ MOST_RUNS = 60
 _MOST_SIGNATURES = 20
 """Failures with rarer ones are grouped by status alone."""
 _RIVALS_SHOWN = 3
+_BUILD, _RUN = 1, 2
 
 
 def triage(
@@ -49,10 +50,12 @@ class _Inquiry:
     def __init__(self, resolver: Resolver, results: list[Result]) -> None:
         self.resolver, self.results, self.given = resolver, results, len(results)
         self.features = Features(resolver, [result.target for result in results])
-        self.rows = self.features.rows([result.target for result in results])
+        self.rows = self.features.rows
         signatures = [signature(result) if result.failed else "" for result in results]
         self._common = {own for own, _ in Counter(filter(None, signatures)).most_common(_MOST_SIGNATURES)}
+        self._got_past = [_got_past(result) for result in results]
         self.labels = list(map(self._label, results, signatures))
+        self._places = {(result.target.cell, bool(result.ran_on)) for result in results}
         self._candidates: dict[bool, Candidates] = {}
 
     def groups(self, label: str, run: Runner | None, most_runs: int) -> list[Group]:
@@ -88,11 +91,11 @@ class _Inquiry:
     def _evidence(self, label: str) -> tuple[Array, Array]:
         """The numbers of the results with this signature, and the rows of those that speak against it."""
         failed = np.array([number for number, own in enumerate(self.labels) if own == label])
-        example = self.results[failed[0]]
-        return failed, np.asfortranarray(self.rows[[_gets_past(result, example) for result in self.results]])
+        step = _RUN if self.results[failed[0]].ran_on else _BUILD
+        return failed, np.asfortranarray(self.rows[np.array(self._got_past) >= step])
 
     def _scope(self, example: Result) -> dict[str, list[str]]:
-        cells = {own.target.cell for own in self.results[: self.given] if own.ran_on or not example.ran_on}
+        cells = {cell for cell, has_run in self._places if has_run or not example.ran_on}
         scope = {"op": sorted({cell.op for cell in cells})}
         if (axis := self.resolver.matrix.device_axis) and all(cell.get(axis) for cell in cells):
             scope[axis] = sorted({str(cell.get(axis)) for cell in cells})
@@ -123,6 +126,7 @@ class _Inquiry:
             askable[questions] = False
             answers = run([candidates.target(row) for row in questions])
             self.results += answers
+            self._got_past += map(_got_past, answers)
             self.labels += [self._label(own, signature(own) if own.failed else "") for own in answers]
             self.rows = np.concatenate([self.rows, candidates.rows[questions]])
             failed, passes = self._evidence(label)
@@ -152,11 +156,11 @@ class _Inquiry:
         return is_clear
 
 
-def _gets_past(result: Result, failure: Result) -> bool:
+def _got_past(result: Result) -> int:
     """Whatever ran was built, which speaks against a failed build. Only a pass speaks against the rest."""
-    if result.status in ("passed", "unexpected-pass"):
-        return bool(result.ran_on or not failure.ran_on)
-    return not failure.ran_on and (result.status == "built" or bool(result.ran_on))
+    if result.ran_on:
+        return _RUN if result.status in ("passed", "unexpected-pass") else _BUILD
+    return _BUILD if result.status in ("built", "unexpected-pass") else 0
 
 
 def _without(mask: Array, found: Sequence[Cause], cause: Cause, candidates: Candidates) -> Array:

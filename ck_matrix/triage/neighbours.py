@@ -37,13 +37,15 @@ class Candidates:
         counts = [resolver.points(cell).count for cell in cells]
         self.is_whole = sum(counts) <= MOST_CANDIDATES
         most = MOST_CANDIDATES // (1 if self.is_whole else len(cells))
-        numbers, rows = [np.zeros(0, np.int64)], [features.rows([])]
+        numbers, rows = [np.zeros(0, np.int64)], [features.rows[:0]]
         for cell, count in zip(cells, counts, strict=True):
             own = (
                 np.arange(count) if count <= most else np.unique(generator(cell.id).randint(count, size=most))
             )
-            numbers.append(own[~quarantined(resolver, cell, own)])
-            rows.append(features.rows_of_points(cell, resolver.points(cell).codes(numbers[-1])))
+            codes = resolver.points(cell).codes(own)
+            is_free = ~quarantined(resolver, cell, codes)
+            numbers.append(own[is_free])
+            rows.append(features.rows_of_points(cell, codes)[is_free])
         self.rows = np.asfortranarray(np.concatenate(rows))
         self._numbers, self._starts = np.concatenate(numbers), np.cumsum(list(map(len, numbers)))
 
@@ -60,7 +62,7 @@ def undecided(hull: Box, passes: Array, rows: Array, among: Array) -> Array:
         if not is_open.all():
             among, kept = among[is_open.take(rows[:, column][among])], is_open.take(passes[:, column])
             passes, bits = passes[kept], bits[kept]
-    among = among[outside(hull, rows[among]) != 0]
+    among = among.compress(outside(hull, rows[among]) != 0)
     while len(bits) and len(among):
         least = bits.min()
         columns = [column for column in hull if least >> column & 1]
