@@ -51,7 +51,10 @@ def speed(dtype: str, gfx: str, device: str) -> Figure:
     candidates = [target for target in resolver.all_targets(cell) if wanted.items() <= target.params.items()]
     candidates.sort(key=_promise, reverse=True)
     problem = Problem(dict.fromkeys("mnk", SIZE))
-    jobs = [dataclasses.replace(job, problems=(problem,)) for job in make_jobs(resolver, candidates[:CANDIDATES]).jobs]
+    jobs = [
+        dataclasses.replace(job, problems=(problem,))
+        for job in make_jobs(resolver, candidates[:CANDIDATES]).jobs
+    ]
     with contextlib.closing(LocalPool(TritonBackend(Context(ROOT)), jobs, RunOptions())) as pool:
         results = [result for batch in pool.results(jobs) for result in batch]
     if failed := [result for result in results if result.status != "passed"]:
@@ -110,6 +113,8 @@ def throughput(device: str) -> Figure:
         rates.append(60 * len(results) / seconds)
         passed += sum(result["status"] == "passed" and result["ran_on"] == device for result in results)
         total += len(results)
+        failed = [f"{result['id']}: {result['error']}" for result in results if result["status"] != "passed"]
+        print(f"{date}: {len(results)} targets in {seconds:.1f} s", *failed, sep="\n", file=sys.stderr)
     return Figure(
         f"{DAYS} cold daily plans on {device}, {os.cpu_count()} cores",
         f"{passed} of {total} passed, at {min(rates):.0f} to {max(rates):.0f} targets a minute",

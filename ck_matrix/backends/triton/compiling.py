@@ -75,7 +75,7 @@ class Compiler:
         with (
             tempfile.TemporaryDirectory(dir=folder) as cache,
             triton.knobs.cache.scope(),
-            mock.patch("triton.compiler.compiler.get_cache_key", lambda *_, **__: "", create=True),
+            mock.patch("triton.compiler.compiler.get_cache_key", return_value="", create=True),
         ):
             triton.knobs.cache.dir = cache
             kernel = triton.compile(self._source(launch), target, self._options(launch))

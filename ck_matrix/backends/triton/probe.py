@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any
 
 __all__ = ["survey"]
@@ -35,4 +36,5 @@ def survey() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(survey()))
+    print(json.dumps(survey()), flush=True)
+    os._exit(0)  # PyTorch takes most of a second to shut down
