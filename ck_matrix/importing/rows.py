@@ -19,6 +19,7 @@ from ck_matrix.render.text import escape
 
 __all__ = ["Entry", "RowReader", "detail_key"]
 
+_LONGEST_NAME = 160
 _BREAK = re.compile(r"<br ?/?>", re.I)
 _CITATIONS = re.compile(rf"(?:{CITATION.pattern},? ?){{1,50}}$")
 _LINK = re.compile(r"(?<!\\)\]\(")
@@ -63,6 +64,11 @@ class RowReader:
         if not entry.name or (strange and not entry.marks):
             if any(row.cells):
                 self._report(f"the row has no {'marks' if entry.name else 'name'}, so it is left out", entry)
+            return None
+        if len(entry.name) > _LONGEST_NAME:
+            self._report(
+                f"the name is past the limit of {_LONGEST_NAME} characters, so the row is left out", entry
+            )
             return None
         for at in strange:
             where = f"{to_text(row[at])[:60]!r} under {table.heading(at)}"

@@ -53,7 +53,7 @@ def root_files(draft: Draft) -> dict[str, str]:
     files = {name: _head(_COMMENTS[name]) + body for name, body in bodies.items()}
     files[TEMPLATE] = draft.template
     weights = [
-        f"    {json.dumps(name, ensure_ascii=False)}: {entry.weight}"
+        f"    {json.dumps(name, ensure_ascii=not name.isprintable())}: {entry.weight}"
         for name, entry in draft.entries.items()
         if entry.weight
     ]

@@ -86,6 +86,4 @@ def _located(part: Part, words: Sequence[str], location: Location) -> str:
     try:
         return part(words)
     except InputError as error:
-        if error.faults[0].location:
-            raise
         raise InputError(str(error), location) from None

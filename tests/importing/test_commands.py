@@ -71,6 +71,19 @@ def test_a_root_with_other_files_is_not_mixed_into_silently(cli, tiny, table):
     assert "duplicate key 'sum'" in cli("import", table, "--out", tiny, "--force").stderr
 
 
+def test_a_page_with_regions_of_its_own_still_follows_its_template(cli, tmp_path):
+    page, root = tmp_path / "page.md", tmp_path / "root"
+    page.write_text(
+        "Old\n<!-- ck-matrix: begin -->\n\n| Op | a |\n|----|:-:|\n| x | ✅ |\n\n<!-- ck-matrix: end -->\n"
+    )
+    cli("import", page, "--out", root)
+    edit(root / "matrix/page.md", "Old", "New")
+    cli("render", root=root)
+    assert (root / "reports/operation_support_matrix.md").read_text() == page.read_text().replace(
+        "Old", "New"
+    )
+
+
 def test_the_starter_passes_at_once_and_can_fail(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("init").stderr.endswith("Try it: ck-matrix daily\n")

@@ -218,6 +218,10 @@ def test_further_states_and_remarks_are_kept(read):
         ("y [7] | ✅ | | ✅ | ", "the page has no footnote [7]; the citation stays in the label"),
         ("y | ✅ | | ✅ | -1", "the weight '-1' is left out; write a number such as 0.25"),
         ("y | ✅ | | ✅ | 1,000", "the weight '1,000' is left out; write a number such as 0.25"),
+        (
+            "y" * 161 + " | ✅ | | ✅ | 1",
+            "the name is past the limit of 160 characters, so the row is left out",
+        ),
         ("x | ✅ | | ✅ | ", "x is on line 3 too, so this row is the op x_2"),
         (
             "y | ✅ | | ❌ | ",
