@@ -65,7 +65,9 @@ def _marks_split_off(text: str, delimiter: str, symbols: Symbols, words_count: b
 
 def _records(text: str, delimiter: str, file: str, symbols: Symbols) -> Iterator[_Record]:
     # A browser does not quote, so between tabs a quotation mark counts only where it encloses a cell.
-    unquoted = delimiter == "\t" and not re.search(r'(?:^|\t)"[^\t]{0,2000}"(?:\t|$)', text, re.MULTILINE)
+    unquoted = delimiter == "\t" and not re.search(
+        r'(?:^|\t)"(?:[^"]|""){0,2000}"(?:\t|$)', text, re.MULTILINE
+    )
     reader = csv.reader(
         io.StringIO(text),
         delimiter=delimiter,

@@ -102,7 +102,7 @@ class Axes:
         if not groups or not groups[table.marks[0]]:
             return {}
         texts = [to_text(groups[at]) for at in labels]
-        names = itertools.accumulate(texts, lambda last, own: own or last)
+        names: Iterable[str] = itertools.accumulate(texts, lambda last, own: own or last)
         return {at: _axis_name(name) for at, name in zip(labels, names, strict=True)}
 
     def _chosen(self, labels: Mapping[int, str]) -> dict[int, str]:

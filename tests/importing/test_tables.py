@@ -71,6 +71,7 @@ SAVED = {
     "yes and no elsewhere": f"{MARKDOWN}\n{markdown('Question | Answer', 'Is it free | yes')}",
     "csv": CSV,
     "tabs": TSV,
+    "a tab inside a cell": TSV.replace("\tOp", '\t"Our\top"'),
     "bars": delimited(delimiter="|"),
     "unicode text": TSV.encode("utf-16"),
     "semicolons and commas": "sep=;\n" + delimited(delimiter=";").replace("0.", "0,"),
