@@ -1,4 +1,4 @@
-"""The history at the size of a year, and how well it tells a slowdown from noise. All timings are synthetic."""
+"""The history at the size of a year, and how well it tells a slowdown from noise, on synthetic timings."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.plan import Request, make_plan
 
 FIRST = datetime.date(2026, 1, 1)
-NOISE, SLOWDOWN = 0.03, 1.15
+NOISE, SLOWDOWN, SLOW_OP = 0.03, 1.15, "gemm_multi_d"
 
 Problems = Mapping[str, Sequence[str]]
 
@@ -178,7 +178,7 @@ def _year(project: Project, folder: Path) -> list[Figure]:
     plan = project.sample(backend="ck", date=today, history=True, history_file=path)
     _fill_year(path, resolver, plan)
     problems = {target.id: _sizes(target.id) for target in plan.targets}
-    night = night_of(plan, timed(plan, problems, random.Random(0), "gemm_multi_d"), 365)
+    night = night_of(plan, timed(plan, problems, random.Random(0), SLOW_OP), 365)
     started, resolver = time.perf_counter(), project.resolver("ck")
     add_run(path, resolver, plan, night)
     added = time.perf_counter()
@@ -190,29 +190,30 @@ def _year(project: Project, folder: Path) -> list[Figure]:
     with contextlib.closing(sqlite3.connect(path)) as database:
         [results] = database.execute("SELECT sum(tried) FROM batch").fetchone()
         [integrity] = database.execute("PRAGMA integrity_check").fetchone()
-    slow = ", ".join(
-        f"{subject} ({number})" for subject, number in Counter(own.subject for own in news.slowdowns).items()
-    )
+    slow = {(own.subject, own.place) for own in news.slowdowns}
+    expected = {(SLOW_OP, own.cell.get(plan.device_axis)) for own in plan.targets if own.cell.op == SLOW_OP}
+
+    def seconds(*words: object) -> str:
+        return f"{time_command(*words, repeats=2).seconds:.2f} s"
+
     return [
         Figure("add a night to a year, and judge its speed", f"{added - started:.2f} s", goal="5 s"),
         Figure("read that night's news and trends", f"{read - added:.2f} s"),
-        Figure(
-            "`history` on a year",
-            str(time_command("history", *flags)),
-            f"`cells`: {time_command('cells')}",
-            "2 s",
-        ),
+        Figure("`history` on a year", seconds("history", *flags), f"`cells`: {seconds('cells')}", "2 s"),
         Figure(
             "`sample --history` on a year",
-            str(time_command("sample", "--history", *flags, repeats=1)),
-            f"without: {time_command('sample', *flags, repeats=1)}",
+            seconds("sample", "--history", *flags),
+            f"without: {seconds('sample', *flags)}",
         ),
         Figure(
             f"size of {results:,} results (integrity: {integrity})",
             f"{path.stat().st_size / 1e6:.0f} MB",
             f"as results.json: {366 * (folder / 'results.json').stat().st_size / 1e6:,.0f} MB",
         ),
-        Figure("flagged, by device, when gemm_multi_d slows by 15% that night", slow or "nothing"),
+        Figure(
+            f"devices on which that night's slow {SLOW_OP} is flagged",
+            f"{len(slow & expected)} of {len(expected)}, and {len(slow - expected)} false alarms",
+        ),
     ]
 
 

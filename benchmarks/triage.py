@@ -9,14 +9,17 @@ from __future__ import annotations
 import datetime
 import random
 import statistics
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from benchmarks.figures import ROOT, Figure
-from ck_matrix import Project, Result, Target
+from ck_matrix import Project, Result, Results, Target
 from ck_matrix.model.targets import Scalar
+from ck_matrix.reports.findings import Findings
+from ck_matrix.reports.summary import summary_markdown
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.run.verdicts import against_known
 from ck_matrix.triage.conditions import value_of
@@ -35,7 +38,8 @@ class Trial:
     def __init__(self, project: Project, budget: int | None = None, ops: Sequence[str] = ()) -> None:
         where = {"op": ops} if ops else {}
         self.resolver = project.resolver("ck")
-        targets = project.sample(backend="ck", date=DATE, budget=budget, where=where).targets
+        self.plan = project.sample(backend="ck", date=DATE, budget=budget, where=where)
+        targets = self.plan.targets
         self.healthy = self.results(targets, None)
         self.planned = [target for target in targets if target.cell.op == OP]
         cells = project.cells(where)
@@ -142,11 +146,32 @@ def _figures(
     ]
 
 
+def _reporting(trial: Trial) -> Figure:
+    """One planted fault, and one target in twenty failing at random with one of 50 messages."""
+    _, planted = trial.plant(0, is_wide=False)
+    draw, plan = random.Random(0), trial.plan
+    results = tuple(
+        Result(own.target, "crashed", own.ran_on, error="x" * draw.randint(1, 50))
+        if draw.random() < 0.05
+        else own
+        for own in planted
+    )
+    run = Results(
+        "run", plan.id, plan.backend, plan.tier, plan.date, plan.date, plan.axes, plan.device_axis, results
+    )
+    started = time.perf_counter()
+    findings = Findings(run, triage(trial.resolver, results))
+    summary = summary_markdown(trial.resolver.matrix, plan, findings)
+    name = f"triage and summary.md of {len(results):,} results, {sum(own.failed for own in results):,} failed"
+    return Figure(name, f"{time.perf_counter() - started:.1f} s, {len(summary) / 1000:.0f} kB")
+
+
 def measure() -> list[Figure]:
     project = Project.open(ROOT)
-    thin = Trial(project, budget=4, ops=[OP])
+    day, thin = Trial(project), Trial(project, budget=4, ops=[OP])
     return [
-        *_figures("the day's plan of 32,000", Trial(project), 100, has_goal=True),
+        *_figures("the day's plan of 32,000", day, 100, has_goal=True),
         *_figures("a plan of 16 in that op alone", thin, 100),
         *_figures("the same, with axes and lists of values", thin, 100, is_wide=True),
+        _reporting(day),
     ]

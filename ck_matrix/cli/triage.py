@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ck_matrix.cli.options import PATH, format_option, pass_project
+from ck_matrix.cli.options import PATH, emit, format_option, pass_project
 from ck_matrix.cli.run import building_options
 
 if TYPE_CHECKING:
@@ -23,10 +23,17 @@ __all__ = ["triage"]
 @click.option("--confirm", is_flag=True, help="Run neighbouring targets until one explanation is left.")
 @click.option("--max-runs", type=click.IntRange(1), help="The most runs for one signature; 60 unless given.")
 @format_option("text", "json", "yaml")
+@click.option("--out", type=PATH, help="Where to write; stdout unless given.")
 @building_options
 @pass_project
 def triage(
-    project: Project, run: Path | None, confirm: bool, max_runs: int | None, format_: str, options: RunOptions
+    project: Project,
+    run: Path | None,
+    confirm: bool,
+    max_runs: int | None,
+    format_: str,
+    out: Path | None,
+    options: RunOptions,
 ) -> None:
     """Group a run's failures and find what they have in common.
 
@@ -41,9 +48,9 @@ def triage(
     entries = entries_yaml(project.matrix, groups)
     if format_ == "json":
         record = {"format": 1, "groups": list(map(group_record, groups)), "known_failures": entries}
-        click.echo(json.dumps(record, indent=1))
+        emit(json.dumps(record, indent=1), out)
     elif format_ == "yaml":
-        click.echo(entries or "format: 1\n", nl=False)
+        emit(entries or "format: 1", out)
     else:
         parts = [
             "\n  ".join([heading(own), *remarks(own), f"such as {own.failures[0].target.id}"])
@@ -54,4 +61,4 @@ def triage(
             parts.append(
                 f"To quarantine them, save this under matrix/ and add a `link`.{advice}\n\n{entries.rstrip()}"
             )
-        click.echo(printable("\n\n".join(parts)) or "The run has no failures.")
+        emit(printable("\n\n".join(parts)) or "The run has no failures.", out)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ck_matrix.errors import InputError
 from ck_matrix.history.batches import batches_of
 from ck_matrix.history.coverage import DAYS, coverage_of_days
 from ck_matrix.history.database import Stamp, reading, stamps, writing
@@ -57,14 +59,14 @@ def add_run(
         if is_night:
             remember_sentinels(names, [own for own in plan.targets if plan.reasons.get(own.id) == SENTINEL])
             find_slowdowns(names, run, results.started, batches)
-            _note_coverage(names, resolver, results.date)
+        # A config makes another space. An edited date, or a fault in some other op's rules, costs one point.
+        if is_night and not plan.config:
+            with contextlib.suppress(InputError, ValueError):
+                _note_coverage(names, resolver, results.date)
 
 
 def _note_coverage(names: Names, resolver: Resolver, date: str) -> None:
-    try:
-        day = datetime.date.fromisoformat(date)
-    except ValueError:  # a plan can be edited
-        return
+    day = datetime.date.fromisoformat(date)
     total, _ = coverage_of_days(names, resolver, supported_cells(resolver.matrix), day, DAYS)
     row = [names.backend, date, total.targets.fraction, total.pairs.fraction]
     names.database.execute("INSERT OR REPLACE INTO coverage VALUES (?, ?, ?, ?)", row)
@@ -79,12 +81,18 @@ def news_of(path: Path, resolver: Resolver, results: Results) -> News | None:
         if not found:
             return None
         names, runs, [run] = Names(database, results.backend), stamps(database), found
-        earlier = [own for own in recent_nights(database, results.backend, results.started, 2) if own != run]
+        # The other shards of tonight's plan are not an earlier night.
+        earlier = [
+            own
+            for own in recent_nights(database, results.backend, results.started, 2)
+            if own != run and not (results.shard and runs[own].date == results.date)
+        ]
+        previous = runs[earlier[-1]] if earlier else None
         failures = open_failures(names, resolver, supported_cells(resolver.matrix))
         slowdowns = database.execute("SELECT * FROM slowdown WHERE run = ? ORDER BY rowid", [run])
         return News(
-            previous=runs[earlier[-1]] if earlier else None,
-            older=_by_signature(resolver, [own for own in failures if own.since < runs[run]]),
+            previous=previous,
+            older=_by_signature(resolver, [own for own in failures if previous and own.since <= previous]),
             mended=mended(names, run),
             slowdowns=[Slowdown(*row[1:]) for row in slowdowns],
             trends=trends(names, results.started),

@@ -86,7 +86,7 @@ def _fastest(results: Results) -> str:
             problem,
             one.ran_on,
             f"{own['latency_ms']:.4g}",
-            f"{own.get('tflops', 0):.4g}",
+            f"{own['tflops']:.4g}" if "tflops" in own else "",
             rivals,
         ]
         for one, problem, own, rivals in best[:_MOST_LISTED]

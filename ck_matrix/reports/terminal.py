@@ -10,7 +10,7 @@ from ck_matrix.triage.signatures import telling_line
 
 __all__ = ["terminal_report"]
 
-_MOST_FAILURES = 100
+_MOST_FAILURES = 300
 _MOST_GROUPS = 10
 
 

@@ -9,12 +9,15 @@ from typing import Any
 import yaml
 
 from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.targets import Scalar
+from ck_matrix.triage.conditions import Clause
 from ck_matrix.triage.groups import Group
 from ck_matrix.triage.signatures import telling_line
 
 __all__ = ["can_quarantine", "entries_yaml"]
 
 _LONGEST_NAME = 60
+_WORDS = {">=": "from", "<=": "to", "!=": "not"}
 
 
 def can_quarantine(group: Group) -> bool:
@@ -30,14 +33,10 @@ def entries_yaml(matrix: Matrix, groups: Sequence[Group]) -> str:
     """A whole file for `matrix/`, or nothing. Its entries can go under any `known_failures` too."""
     entries: dict[str, Any] = {}
     for group in filter(can_quarantine, groups):
-        words = [
-            group.status,
-            *(
-                str(own).replace(">=", "-from-").replace("<=", "-to-").replace("!=", "-not-")
-                for own in group.condition.clauses
-            ),
-        ]
-        name = stem = re.sub(r"\W+", "-", " ".join(words), flags=re.ASCII)[:_LONGEST_NAME].strip("-")
+        words = f"{group.status} {' '.join(map(str, group.condition.clauses))}"
+        for sign, word in _WORDS.items():
+            words = words.replace(sign, f" {word} ")
+        name = stem = re.sub(r"\W+", "-", words, flags=re.ASCII)[:_LONGEST_NAME].strip("-")
         number = 1
         while name in entries or name in matrix.known_failures:
             name = f"{stem}-{(number := number + 1)}"
@@ -55,28 +54,27 @@ _Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def _entry(matrix: Matrix, group: Group) -> dict[str, Any]:
-    backend = group.failures[0].target.backend
-    cells = {name: list(values) for name, values in group.scope.items()}
-    when = []
-    for clause in group.condition.clauses:
-        if clause.name == "op" or clause.name in matrix.axes:
-            cells[clause.name] = list(map(str, clause.values))
-        else:
-            when.append(clause)
-    spaces = {op: space for (own, op), space in matrix.spaces.items() if own == backend}
-    cells["op"] = [
-        op for op in cells["op"] if op in spaces and all(own.name in spaces[op].params for own in when)
-    ] or cells["op"]
-    for axis in set(cells) & set(matrix.axes):
-        if set(cells[axis]) >= {
-            value for op in cells["op"] if op in matrix.ops for value in matrix.ops[op].values.get(axis, [""])
-        }:
-            del cells[axis]
+    when = [own for own in group.condition.clauses if own.name != "op" and own.name not in matrix.axes]
     entry = {
-        "backend": backend,
-        "cells": {str(name): [str(value) for value in values] for name, values in cells.items()},
+        "backend": str(group.failures[0].target.backend),
+        "cells": _cells(matrix, group, when),
         "when": " and ".join(clause.expression for clause in when),
         "status": group.status,
         "reason": telling_line(group.failures[0].error) or group.status,
     }
-    return {key: str(value) if isinstance(value, str) else value for key, value in entry.items() if value}
+    return {key: value for key, value in entry.items() if value}
+
+
+def _cells(matrix: Matrix, group: Group, when: Sequence[Clause]) -> dict[str, list[str]]:
+    """The scope, narrowed by the clauses that are not in `when`, in the words that a reader needs."""
+    lists: dict[str, Sequence[Scalar]] = dict(group.scope)
+    lists |= {clause.name: clause.values for clause in group.condition.clauses if clause not in when}
+    cells = {str(name): list(map(str, values)) for name, values in lists.items()}
+    backend, params = group.failures[0].target.backend, {clause.name for clause in when}
+    spaces = {op: matrix.spaces.get((backend, op)) for op in cells["op"]}
+    if ops := [op for op, space in spaces.items() if space and params <= set(space.params)]:
+        cells["op"] = ops
+        for axis in set(cells) - {"op"}:
+            if all(set(matrix.ops[op].values.get(axis, [""])) <= set(cells[axis]) for op in ops):
+                del cells[axis]
+    return cells

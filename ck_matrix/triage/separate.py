@@ -21,6 +21,8 @@ _MOST_RIVALS = 64
 _MOST_CAUSES = 12
 _FEW_CAUSES = 6
 """So few are believed if they explain every failure. More must each be too good for chance."""
+_STRAY_PASSES = 0.05
+"""With fewer passes than this for each failure among them, the fault is taken to be intermittent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ def causes(features: Features, failures: Array, passes: Array) -> list[Cause]:
     """One where a single condition will do. Failures that no simple condition explains are in none."""
     found: list[tuple[Cause, bool]] = []
     left = np.arange(len(failures))
+    # Where a fault comes and goes, some boxes are free of passes by luck. These odds say how much it takes.
+    odds = len(inside(features.hull(failures), passes)) / len(failures)
     while len(left) and len(found) < _MOST_CAUSES:
         members = left
         if len(inside(features.hull(failures[left]), passes)):
@@ -57,13 +61,13 @@ def causes(features: Features, failures: Array, passes: Array) -> list[Cause]:
         if found or len(members) < len(left):
             cause = _widened(features, cause, failures, passes)
         members = np.intersect1d(left, cause.failures)
-        surprise = len(members) * math.log1p(len(passes) / len(left))
+        surprise = len(members) * math.log1p(odds)
         is_real = surprise > len(cause.box()) * math.log(sum(map(len, features.domains.values())))
         found.append((Cause(members, cause.hull, cause.rivals), is_real))
         left = np.setdiff1d(left, members)
         if not is_real and len(left) > _FEW_CAUSES * len(members):
             break
-    is_simple = not len(left) and sum(not is_real for _, is_real in found) <= _FEW_CAUSES
+    is_simple = not len(left) and len(found) <= _FEW_CAUSES and not 0 < odds < _STRAY_PASSES
     return [cause for cause, is_real in found if is_real or is_simple]
 
 
