@@ -13,6 +13,7 @@ REPO = Path(__file__).parents[1]
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CK_MATRIX_CACHE", str(tmp_path / "build-cache"))
+    monkeypatch.delenv("CK_MATRIX_HISTORY", raising=False)
 
 
 @pytest.fixture(scope="session")

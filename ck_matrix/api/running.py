@@ -8,6 +8,7 @@ import itertools
 import os
 import sys
 import time
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +34,8 @@ def latest_run(project: Workspace) -> Path:
 def run_folder(project: Workspace, plan: Plan, options: RunOptions) -> Path:
     """A new folder under `reports/runs/`, or to go on with a run, the last one of this plan."""
     shard = "-{}of{}".format(*options.shard) if options.shard else ""
-    name = f"{plan.date}-{plan.backend}-{plan.tier}-{plan.id[:6]}{shard}".replace("/", "-")
+    part = f"{plan.id} {project.matrix.selector(options.only)}"
+    name = f"{plan.date}-{plan.backend}-{plan.tier}-{zlib.crc32(part.encode()):08x}{shard}".replace("/", "-")
     folders = (latest_run(project).with_name(f"{name}-{number}") for number in itertools.count(1))
     used = list(itertools.takewhile(Path.exists, folders))
     if used and (options.resume or options.rerun_failed):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ck_matrix.cli.history import history_file_option
-from ck_matrix.cli.options import DURATION, PATH, Command, pairs, pass_project, stack
+from ck_matrix.cli.options import DURATION, PATH, Command, filters, pairs, pass_project, stack
 
 if TYPE_CHECKING:
     from ck_matrix.api.project import Project
@@ -98,7 +99,7 @@ def _report(findings: Findings, folder: Path) -> None:
     click.echo(terminal_report(findings))
     click.echo(f"The reports are in {folder}", err=True)
     if results.partial:
-        click.echo(f"To finish: run {folder / 'plan.json'} --out {folder} --resume", err=True)
+        click.echo(f"To finish it, repeat the command with --out {folder} --resume", err=True)
     was_cut_off = results.partial and TIME_IS_UP not in str(results.stopped)
     # A pull request that affects nothing has an empty plan, and a small plan may leave a shard empty.
     if results.results and (was_cut_off or not results.ok):
@@ -108,10 +109,16 @@ def _report(findings: Findings, folder: Path) -> None:
 @click.command()
 @click.argument("plan_file", metavar="[PLAN]", type=PATH, required=False)
 @click.option("--target", "ids", multiple=True, metavar="ID", help="Run only this target. It needs no plan.")
+@filters
 @running_options
 @pass_project
 def run(
-    project: Project, plan_file: Path | None, ids: tuple[str, ...], out: Path | None, options: RunOptions
+    project: Project,
+    plan_file: Path | None,
+    ids: tuple[str, ...],
+    where: dict[str, list[str]],
+    out: Path | None,
+    options: RunOptions,
 ) -> None:
     """Build, run and verify the targets of a plan.
 
@@ -126,6 +133,7 @@ def run(
         out = out or latest_run(project).resolve()
         plan_file = out / "plan.json"
     plan = Plan.load(plan_file) if plan_file else None
+    options = dataclasses.replace(options, only=where)
     run_and_report(project, plan if plan and not ids else project.plan_of(ids, plan), out, options)
 
 

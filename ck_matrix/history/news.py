@@ -85,7 +85,7 @@ def news_of(path: Path, resolver: Resolver, results: Results) -> News | None:
         earlier = [
             own
             for own in recent_nights(database, results.backend, results.started, 2)
-            if own != run and not (results.shard and runs[own].date == results.date)
+            if own != run and not ((results.shard or results.only) and runs[own].date == results.date)
         ]
         previous = runs[earlier[-1]] if earlier else None
         failures = open_failures(names, resolver, supported_cells(resolver.matrix))

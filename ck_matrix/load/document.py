@@ -156,7 +156,7 @@ class _Composer:
             if not isinstance(key, Text):
                 raise InputError("a key must be text; quote anything that starts with { or [", key.location)
             value = self.node(next(self.events), below, depth + 1)
-            if key == "<<" and all(isinstance(base, Map) for base in items_of(value)):
+            if key == "<<" and not key.is_quoted and all(isinstance(base, Map) for base in items_of(value)):
                 for base in items_of(value):
                     mapping.update({name: base[name] for name in base if name not in mapping})
             elif key in lines:

@@ -90,6 +90,10 @@ class Selector:
     def has_op(self, op: str) -> bool:
         return self.ops is None or op in self.ops
 
+    def __str__(self) -> str:
+        chosen = {**({} if self.ops is None else {"op": self.ops}), **self.values}
+        return " ".join(f"{key}={','.join(sorted(values))}" for key, values in sorted(chosen.items()))
+
     def matches(self, cell: Cell) -> bool:
         return self.has_op(cell.op) and all(cell.get(axis) in chosen for axis, chosen in self.values.items())
 

@@ -120,6 +120,8 @@ class Results:
     results: tuple[Result, ...]
     commit: str | None = None
     """The commit of the code under test, where it lies in a git repository."""
+    only: str = ""
+    """The filter that narrowed the plan, such as `gfx=gfx942`."""
     shard: tuple[int, int] | None = None
     stopped: str | None = None
     """Why the run is partial. The targets that it did not reach are `skipped`."""

@@ -14,7 +14,8 @@ __all__ = ["best_by_problem", "by_op", "evidence", "headline"]
 def headline(results: Results) -> str:
     counts = ", ".join(f"{number:,} {status}" for status, number in results.counts.items())
     shard = " in shard {}/{}".format(*results.shard) if results.shard else ""
-    line = f"{count(len(results.results), 'target')}{shard}: {counts or 'nothing to do'}."
+    only = f" with {results.only}" if results.only else ""
+    line = f"{count(len(results.results), 'target')}{only}{shard}: {counts or 'nothing to do'}."
     if flaky := sum(result.flaky for result in results.results):
         line += f" {flaky:,} of them flaky."
     return f"Partial run, because {results.stopped}. {line}" if results.partial else line

@@ -50,7 +50,8 @@ def execute(
 ) -> Results:
     """Bad input is raised before `folder` is touched. `on_start` is called once the folder is ours."""
     stop = Stop(options.max_seconds)
-    targets = shard_of(plan, options.shard)
+    selection = resolver.matrix.selector(options.only)
+    targets = shard_of(plan, selection, options.shard)
     work = make_jobs(resolver, targets)
     if targets and not work.jobs:
         raise InputError(
@@ -64,7 +65,9 @@ def execute(
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(contextlib.closing(_pool(backend, jobs, options)))
         stack.enter_context(watching(stop))
-        journal = Journal(folder, _new_run(plan, options, backend), options.resume or options.rerun_failed)
+        journal = Journal(
+            folder, _new_run(plan, str(selection), options, backend), options.resume or options.rerun_failed
+        )
         stack.callback(journal.close)
         on_start()
         try:
@@ -104,7 +107,7 @@ def _pool(backend: Backend, jobs: Sequence[Job], options: RunOptions) -> Pool:
     return ClusterPool(backend, jobs, options)
 
 
-def _new_run(plan: Plan, options: RunOptions, backend: Backend) -> Results:
+def _new_run(plan: Plan, only: str, options: RunOptions, backend: Backend) -> Results:
     return Results(
         run_id=uuid.uuid4().hex,
         plan_id=plan.id,
@@ -116,6 +119,7 @@ def _new_run(plan: Plan, options: RunOptions, backend: Backend) -> Results:
         device_axis=plan.device_axis,
         results=(),
         commit=_commit(backend.code_under_test()),
+        only=only,
         shard=options.shard,
     )
 

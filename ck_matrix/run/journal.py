@@ -67,7 +67,7 @@ class Journal:
             # An unfinished run has no other record of its results.
             self._path.with_name(f"journal.{self._path.stat().st_mtime_ns}.jsonl").write_bytes(content)
         self._file.truncate(0)
-        header = {name: getattr(self.run, name) for name in ("plan_id", "shard", *_KEPT_ON_RESUME)}
+        header = {name: getattr(self.run, name) for name in ("plan_id", "only", "shard", *_KEPT_ON_RESUME)}
         self._write(f"{json.dumps({'format': _FORMAT, **header})}\n".encode())
 
     def _read(self, lines: list[bytes]) -> None:
@@ -78,10 +78,14 @@ class Journal:
                 raise InputError(
                     f"format {header['format']!r} is unknown; this release reads {_FORMAT}", location
                 )
-            if (header["plan_id"], tuple(header["shard"] or ())) != (self.run.plan_id, self.run.shard or ()):
-                raise InputError(
-                    "this folder holds a run of another plan or shard, so it cannot be resumed", location
+            if header["plan_id"] != self.run.plan_id:
+                raise InputError("this folder holds a run of another plan, so it cannot be resumed", location)
+            shard = tuple(header["shard"]) if header["shard"] else None
+            if (header["only"], shard) != (self.run.only, self.run.shard):
+                was = f"{header['only'] or 'no filter'} and " + (
+                    "shard {}/{}".format(*shard) if shard else "no shard"
                 )
+                raise InputError(f"the run in this folder had {was}; give the same to resume it", location)
             self.run = dataclasses.replace(self.run, **{name: header[name] for name in _KEPT_ON_RESUME})
             for number, line in enumerate(lines[1:], 2):
                 location = Location(str(self._path), number)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +23,8 @@ class RunOptions:
     resume: bool = False
     rerun_failed: bool = False
     max_seconds: float | None = None
+    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """A filter on the plan's targets, by `op` or axis. It comes before sharding."""
     shard: tuple[int, int] | None = None
     """Part I of N, counted from 1."""
     scheduler: str | None = None

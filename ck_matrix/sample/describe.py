@@ -17,7 +17,8 @@ def describe_plan(plan: Plan) -> list[str]:
         return [f"The plan holds the {len(plan.targets):,} targets that were named."]
     lines = [
         f"Planned {len(plan.targets):,} of {coverage.targets.valid:,} targets, "
-        f"in {coverage.cells.covered:,} of {coverage.cells.valid:,} cells ({plan.tier}, {plan.backend}, {plan.date}).",
+        f"in {coverage.cells.covered:,} of {coverage.cells.valid:,} cells "
+        f"({plan.tier}, {plan.backend}, {plan.date}).",
         f"Within the cells they cover {coverage.pairs} of parameter pairs and {coverage.triples} of triples.",
     ]
     if plan.complete_by:

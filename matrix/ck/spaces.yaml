@@ -189,3 +189,4 @@ spaces:
   ck-own-driver:
     backend: ck
     ops: [multi_reduce2d, fmha]
+    build_timeout: 7200  # fmha compiles a whole sweep in one build

@@ -44,6 +44,13 @@ def test_a_loss_that_no_mark_shows(cli, bundled):
     assert "by its marks only" in by_marks.stdout
 
 
+def test_a_page_takes_its_axes_from_the_other_side(cli, diff, tiny):
+    cli("render", "--out", tiny / "old.md", root=tiny)
+    edit(tiny / "matrix" / "matrix.yaml", "{precision: half}", "[{precision: half}, {order: backward}]")
+    lost = [{"op": "sum", "precision": own, "order": "backward"} for own in ("single", "double")]
+    assert diff(tiny, tiny / "old.md")["lost"] == diff(tiny, tiny, tiny / "old.md")["gained"] == lost
+
+
 def shuffled(node, rng, key=None):
     if isinstance(node, dict):
         return {name: shuffled(node[name], rng, name) for name in rng.sample(list(node), len(node))}

@@ -107,8 +107,12 @@ def test_resume_refuses_another_plan_and_a_damaged_journal(cli, tiny, plan, tmp_
     out = tmp_path / "out"
     cli("run", plan, "--out", out, root=tiny)
     assert (
-        "a run of another plan or shard"
+        "had no filter and no shard; give the same"
         in cli("run", plan, "--out", out, "--resume", "--shard", "1/2", root=tiny).stderr
+    )
+    assert (
+        "a run of another plan"
+        in cli("run", "--target", results_of(out)[0]["id"], "--out", out, "--resume", root=tiny).stderr
     )
     lines = (out / "journal.jsonl").read_text().splitlines(keepends=True)
     (out / "journal.jsonl").write_text("".join([*lines[:2], "\0\0\n", *lines[3:-1]]))

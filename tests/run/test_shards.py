@@ -20,15 +20,13 @@ def test_three_merged_shards_equal_a_local_run(cli, tiny, tmp_path):
 
 def test_merge_refuses_what_does_not_make_one_run(cli, tiny, plan, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, shard in [("a", "1/2"), ("b", "1/3")]:
-        cli("run", plan, "--shard", shard, "--out", name, root=tiny)
+    cli("run", plan, "--shard", "1/2", "--out", "a", root=tiny)
     cli("daily", "--seed", "5", "--shard", "2/2", "--out", "c", root=tiny)
     commit = commit_all(tiny)
     cli("run", plan, "--shard", "2/2", "--out", "d", root=tiny)
     for parts, message in {
         "a": "missing shards: 2/2",
-        "aa": "a and a are both shard 1/2",
-        "ab": "b is one of 3 shards, and a is one of 2",
+        "aa": f"a and a overlap: both have {results_of(tmp_path / 'a')[0]['id']}",
         "ac": "c is a run of another plan than a",
         "ad": f"d tested commit {commit}, and a tested None",
     }.items():
@@ -38,3 +36,20 @@ def test_merge_refuses_what_does_not_make_one_run(cli, tiny, plan, tmp_path, mon
 
 def test_a_shard_may_be_empty(cli, tiny, plan):
     assert cli("run", plan, "--shard", "13/13", root=tiny).exit_code == 0
+
+
+def test_filtered_parts_merge_too(cli, tiny, plan, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (
+        "3 targets with op=sum in shard 1/2: 3 passed"
+        in cli("run", plan, "--op", "sum", "--shard", "1/2", "--out", "a", root=tiny).stdout
+    )
+    cli("run", plan, "--op", "sum", "--shard", "2/2", "--out", "b", root=tiny)
+    cli("run", plan, "--op", "scan,norm", "--out", "c", root=tiny)
+    assert "missing shards: op=sum 2/2" in cli("merge", *"ac", "--out", "all", root=tiny).stderr
+    assert "no part has 6 of the plan's targets" in cli("merge", *"ab", "--out", "all", root=tiny).stderr
+    assert cli("merge", *"abc", "--out", "all", root=tiny).stdout.endswith("12 targets: 12 passed.\n")
+    assert (
+        "no target of the plan has precision=half"
+        in cli("run", plan, "--where", "precision=half", root=tiny).stderr
+    )

@@ -64,6 +64,19 @@ def supported_ops_have_spaces(survey: Survey) -> Iterator[Finding]:
             yield warning("no-space", op, message, matrix.ops[op].location)
 
 
+def drivers_get_their_values(survey: Survey) -> Iterator[Finding]:
+    """As when a new GPU lacks an attribute that no rule reads."""
+    reported = set()
+    for binding in (candidates.binding for candidates in survey.candidates):
+        for formula in binding.space.derive.values():
+            node = binding.node(formula.node)
+            if node.operator == "failure" and node.value not in reported:
+                reported.add(node.value)
+                yield error(
+                    "no-value", binding.cell.op, f"for {binding.cell}: {node.value}", formula.location
+                )
+
+
 def rules_accept_something(survey: Survey) -> Iterator[Finding]:
     doubtful = {rule.name for candidates in survey.empty.values() for rule, _ in candidates.rules}
     for candidates in survey.candidates:
@@ -170,6 +183,7 @@ def known_failures_match(survey: Survey) -> Iterator[Finding]:
 CHECKS = (
     cells_have_targets,
     supported_ops_have_spaces,
+    drivers_get_their_values,
     rules_accept_something,
     rules_apply_somewhere,
     compared_values_exist,

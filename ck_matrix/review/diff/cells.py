@@ -51,27 +51,18 @@ def _content(op: Op) -> set[str]:
     return {repr((op.family, sorted(op.details.items()), lists))}
 
 
-def cells_by_marks(own: Standings, names: Matrix) -> list[Cell]:
-    """The cells that a reader of the table would take to be supported, in the terms of `names`."""
-    marked: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
-    for cell, standing in own.items():
-        if standing.supported:
-            marked[cell.op].update(cell.coordinates)
-    cells = []
-    for op, columns in marked.items():
-        by_axis: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
-        for axis, value in sorted({_same_column(names, *column) for column in columns}):
-            by_axis[axis].append((axis, value))
-        cells += [Cell(op, coordinates) for coordinates in itertools.product(*by_axis.values())]
-    return cells
-
-
-def _same_column(matrix: Matrix, axis: str, value: str) -> tuple[str, str]:
-    """A page does not name its axes, so its columns are matched by their headings."""
-    for other in sorted(matrix.axes.values(), key=lambda other: other.name != axis):
-        if value in other.names:
-            return other.name, other.find(value)
-    return axis, value
+def cells_by_marks(own: Standings) -> list[Cell]:
+    """The cells that a reader of the table would take to be supported."""
+    marked: dict[str, defaultdict[str, set[tuple[str, str]]]] = {}
+    for cell in (cell for cell, standing in own.items() if standing.supported):
+        by_axis = marked.setdefault(cell.op, defaultdict(set))
+        for axis, value in cell.coordinates:
+            by_axis[axis].add((axis, value))
+    return [
+        Cell(op, coordinates)
+        for op, by_axis in marked.items()
+        for coordinates in itertools.product(*map(sorted, by_axis.values()))
+    ]
 
 
 def why_lost(cell: Cell, head: Matrix | None, after: Standings) -> str:

@@ -38,7 +38,7 @@ def compare(base: Side, head: Side) -> Difference:
     )
     had, has = ([cell for cell, own in side.items() if own.supported] for side in (before, after))
     if difference.marks_only:
-        had, has = (cell_changes.cells_by_marks(side, matrices[0]) for side in (before, after))
+        had, has = (cell_changes.cells_by_marks(side) for side in (before, after))
     lost, gained = _only_in(had, has), _only_in(has, had)
     if not difference.marks_only:
         added = set(difference.added_ops)

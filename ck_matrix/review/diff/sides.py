@@ -14,29 +14,39 @@ __all__ = ["load_sides"]
 
 def load_sides(root: Path, base: str | None, head: str | None) -> tuple[Side, Side]:
     """With no `head` it is the working tree, and a ref as `base` stands for its merge base."""
-    before = _on_disk(root, base) if base else None
-    if before is None:
-        before = _in_commit(root, *(_exactly(root, base) if base and head else merge_base(root, base)))
-    if head is None:
-        return before, Side("the working tree", load_matrix(root))
-    after = _on_disk(root, head) or _in_commit(root, *_exactly(root, head))
+    old = _on_disk(root, base) if base else None
+    if old is None:
+        old = _in_commit(root, *(_exactly(root, base) if base and head else merge_base(root, base)))
+    new = Side("the working tree", load_matrix(root)) if head is None else _on_disk(root, head)
+    if new is None:
+        new = _in_commit(root, *_exactly(root, str(head)))
+    # A page does not name its axes, so it takes them from the other side.
+    after = _page(new, old) if isinstance(new, Path) else new
+    before = _page(old, after) if isinstance(old, Path) else old
     if before.matrix is None and after.matrix is None:
         raise InputError(f"neither side has a matrix in {root}; name its folder with --root")
     return before, after
 
 
-def _on_disk(root: Path, name: str) -> Side | None:
+def _on_disk(root: Path, name: str) -> Side | Path | None:
+    """A root, loaded; or the path of a page."""
     path = Path(name)
     is_there = path.is_file() or (path / "matrix").is_dir()
     if is_there and name == str(path) and not path.is_absolute() and find_commit(root, name):
         raise InputError(f"{name} is both a git ref and a path; write ./{name} or {name}~0")
     if path.is_file():
-        from ck_matrix.importing import matrix_of_page  # it brings a Markdown parser
-
-        return Side(name, matrix_of_page(path), is_page=True)
+        return path
     if is_there or (path.is_dir() and not find_commit(root, name)):
         return Side(name, load_matrix(path))
     return None
+
+
+def _page(path: Path, other: Side | Path) -> Side:
+    from ck_matrix.importing import matrix_of_page  # it brings a Markdown parser
+
+    return Side(
+        str(path), matrix_of_page(path, other.matrix if isinstance(other, Side) else None), is_page=True
+    )
 
 
 def _exactly(root: Path, ref: str) -> tuple[str, str]:
