@@ -21,7 +21,8 @@ spaces:
       # A lane holds its share of the scores and of the output; a step loads keys and values.
       triton_accumulators: block_m * (block_n + head_size) / triton_threads
       triton_step_elements: 2 * block_n * head_size
-      triton_most_accumulators: 48 if triton_registers >= 512 else 32
+      # To round the weights to an emulated fp8 takes many registers.
+      triton_most_accumulators: (48 if triton_registers >= 512 else 32) / (1 if triton_mma_type == dtype.a else 2)
       triton_most_loads: 32
       # Queries and weights also pass through LDS on their way to the matrix instruction.
       triton_lds_bytes: >-

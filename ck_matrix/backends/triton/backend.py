@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import multiprocessing
 import os
 import re
 import traceback
 import zlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -35,8 +37,6 @@ class TritonBackend(Backend):
     """Builds each target for its own GPU, and runs it there, else on another GPU, else on the CPU."""
 
     memory_per_build = 600 << 20
-    # A compiler that has survived one of its own assertions may fail sound targets afterwards.
-    failures_taint_builder = True
     build_environment = MappingProxyType(
         {
             **WORKER_ENVIRONMENT,
@@ -81,6 +81,18 @@ class TritonBackend(Backend):
         )
 
     def build(self, job: Job, folder: Path) -> Built:
+        """Compile in a child of this warm process, so that no build depends on those before it.
+
+        Triton 3.6 keeps the fp8 conversions of the first GPU that it compiles for, and uses them for all.
+        """
+        importlib.import_module("ck_matrix.backends.triton.compiling")
+        try:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+                return child.submit(self._build, job, folder).result()
+        except BrokenProcessPool:
+            return Built("the compiler crashed")
+
+    def _build(self, job: Job, folder: Path) -> Built:
         from ck_matrix.backends.triton.compiling import Compiler, facts_of, over_limits
 
         card = own_card(job)

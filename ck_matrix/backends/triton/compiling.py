@@ -15,6 +15,7 @@ from typing import Any
 from unittest import mock
 
 import triton
+import triton.compiler.code_generator  # now, and not in each build's child
 from triton.backends.amd.compiler import HIPOptions
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDAOptions

@@ -36,6 +36,19 @@ def test_a_failed_build_says_why(own, old, new, error):
     assert build(own.job(), own.root)[1] == error
 
 
+def test_a_compiler_crash_costs_one_build(own):
+    own.edit("import triton\n", "import os\nos._exit(3)\n")
+    assert build(own.job(), own.root)[1] == "the compiler crashed"
+    assert build(find("batched_gemm"))[1] == ""
+
+
+def test_a_binary_does_not_depend_on_earlier_builds():
+    # In one process of Triton 3.6, the second of these cannot be linked after the first.
+    jobs = [find("fmha", dtype="fp8", gfx=gfx) for gfx in ("gfx950", "gfx90a", "gfx950")]
+    first, second, third = (build(job) for job in jobs)
+    assert (first[1], second[1], third) == ("", "", first)
+
+
 def test_a_build_over_the_gpus_lds_fails():
     job = find("gemm_universal", gfx="gfx942", dtype="fp16", num_stages=2)
     built, fault = build(
