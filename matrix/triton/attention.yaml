@@ -2,6 +2,10 @@
 format: 1
 
 rules:
+  triton-stages-need-words:
+    when: num_stages > 1
+    require: block_n * head_size * dtype.bytes >= 4 * triton_threads
+    reason: Loads of under four bytes to a lane are not pipelined, so more stages would give the same binary.
   triton-queries-fit:
     require: block_m * head_size <= 8192
     reason: The queries stay in registers or LDS all through the loop, and more would not fit.
@@ -27,7 +31,7 @@ spaces:
       # Queries and weights also pass through LDS on their way to the matrix instruction.
       triton_lds_bytes: >-
         (triton_buffers * triton_step_elements + block_m * head_size) * dtype.bytes + 4 * block_m * block_n
-    rules: [triton-queries-fit]
+    rules: [triton-stages-need-words, triton-queries-fit]
     problems:
       # The second sequence of each batch has half as many keys as the first.
       - sizes:
