@@ -51,7 +51,8 @@ def unknown(kind: str, name: str, choices: Iterable[str], aliases: Iterable[str]
     listed = sorted(choices)
     spellings = {choice.lower(): choice for choice in [*sorted(aliases), *listed]}
     message = f"unknown {kind} {name!r}"
-    if nearest := difflib.get_close_matches(name.lower()[:200], spellings, n=1):
+    reordered = [own for own in spellings if sorted(own.split("_")) == sorted(name.lower().split("_"))]
+    if nearest := reordered or difflib.get_close_matches(name.lower()[:200], spellings, n=1):
         return f"{message}; did you mean {spellings[nearest[0]]!r}?"
     if 0 < len(listed) <= _MOST_CHOICES_LISTED:
         return f"{message}; choose from {', '.join(listed)}"

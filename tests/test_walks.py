@@ -74,7 +74,13 @@ def add_the_gpus_facts(root):
 def test_a_maintainer_adds_a_gpu_and_an_op_and_is_told_what_is_missing(cli, bundled):
     add_a_gpu_and_an_op(bundled)
     result = cli("check", root=bundled)
-    assert (result.exit_code, "gfx1250" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    for missing in (
+        "tables.warp_shapes has no entry 'gfx1250'",
+        "tables.warp_tiles has no entry 'gfx1250'",
+        "gfx1250 has no attribute 'fp8'",
+    ):
+        assert missing in result.stderr
     add_the_gpus_facts(bundled)
     assert cli("check", "--strict", root=bundled).exit_code == 0
     for backend in ("ck", "triton"):

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from ck_matrix.api.remembering import history_path
 from ck_matrix.api.workspace import Workspace
 from ck_matrix.errors import InputError
-from ck_matrix.model.plan import Plan
+from ck_matrix.model.plan import NAMED_TIER, Plan
 from ck_matrix.model.results import Results
 from ck_matrix.run.options import RunOptions
 
@@ -27,7 +27,7 @@ __all__ = ["latest_run", "load_run", "merge", "merge_with_findings", "run", "run
 
 
 def latest_run(project: Workspace) -> Path:
-    """A link to the folder of the last run that was given none."""
+    """A link to the folder of the last run of a plan."""
     return project.home / "reports" / "runs" / "latest"
 
 
@@ -58,14 +58,13 @@ def run_with_findings(
     from ck_matrix.run.execute import execute
 
     folder = Path(out) if out else run_folder(project, plan, options)
+    folder = folder.resolve() if folder.is_symlink() else folder  # it may be `latest`, which is about to move
 
     def on_start() -> None:
         remove_reports(folder)
         plan.save(folder / "plan.json")
-        if folder.absolute().parent == latest_run(project).parent and folder.name != "latest":
-            with contextlib.suppress(OSError):  # some file systems have no links
-                latest_run(project).unlink(missing_ok=True)
-                latest_run(project).symlink_to(folder.name)
+        if plan.tier != NAMED_TIER:  # repeating one failure must not hide the night from `triage`
+            _link(latest_run(project), folder)
 
     resolver, started = project.resolver_for(plan), time.monotonic()
     results = execute(resolver, project.root, plan, folder, options, on_start)
@@ -102,6 +101,15 @@ def merge_with_findings(
     return report(
         project.resolver_for(plan), plan, results, Path(out), _history(project, options), parts=run_ids
     )
+
+
+def _link(link: Path, folder: Path) -> None:
+    with contextlib.suppress(OSError):  # the root may be read-only, and some file systems have no links
+        link.parent.mkdir(parents=True, exist_ok=True)
+        target = os.path.relpath(folder.resolve(), link.parent.resolve())
+        if link.is_symlink():
+            link.unlink()
+        link.symlink_to(target)
 
 
 def _history(project: Workspace, options: RunOptions) -> Path | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ck_matrix.api.remembering import history_path
 from ck_matrix.api.workspace import Where, Workspace
 from ck_matrix.errors import InputError
-from ck_matrix.model.plan import Plan
+from ck_matrix.model.plan import NAMED_TIER, Plan
 from ck_matrix.resolve.ids import parse_target
 
 __all__ = ["plan_of", "sample"]
@@ -81,7 +81,7 @@ def plan_of(project: Workspace, ids: Iterable[str], within: Plan | None = None) 
     matrix, config = project.matrix, within.config if within else None
     return Plan(
         backends.pop(),
-        "named",
+        NAMED_TIER,
         today().isoformat(),
         0,
         tuple(matrix.axes),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.errors import Fault, InputError, Location
@@ -49,6 +50,28 @@ def init_root(out: Path | str, *, force: bool = False) -> list[str]:
     return _write_root(Path(out), files, load_matrix(_STARTER), force)
 
 
+@dataclass(frozen=True, slots=True)
+class _Overlay:
+    """A folder as it would be with `files` written into it."""
+
+    folder: Folder
+    files: Mapping[str, str]
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(
+            {*self.folder.names(folder), *(own for own in self.files if own.startswith(f"{folder}/"))}
+        )
+
+    def has(self, name: str) -> bool:
+        return name in self.files or self.folder.has(name)
+
+    def read(self, name: str) -> bytes:
+        return self.files[name].encode() if name in self.files else self.folder.read(name)
+
+    def label(self, name: str) -> str:
+        return self.folder.label(name)
+
+
 def _write_root(out: Path, files: Mapping[str, str], matrix: Matrix, force: bool) -> list[str]:
     schema = matrix_schema({name: list(axis.values) for name, axis in matrix.axes.items()})
     files = {
@@ -65,8 +88,13 @@ def _write_root(out: Path, files: Mapping[str, str], matrix: Matrix, force: bool
             Fault("already exists; choose another folder, or pass --force", Location(folder.label(name)))
             for name in present or others[:1]
         )
+    if others:  # the files that stay may not fit the new ones
+        try:
+            load_matrix(_Overlay(folder, files))
+        except InputError as error:
+            raise InputError(
+                [Fault("nothing was written, as it would not fit these files"), *error.faults]
+            ) from None
     for name, text in files.items():
         write_atomically(paths[name], text)
-    if present or others:
-        load_matrix(out)  # the files that were left in place may not fit the new ones
     return sorted(files)

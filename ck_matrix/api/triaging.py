@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ck_matrix.api.running import latest_run, load_run
 from ck_matrix.api.workspace import Workspace
 from ck_matrix.errors import InputError
+from ck_matrix.model.plan import NAMED_TIER
 from ck_matrix.model.results import Result, Results
 from ck_matrix.model.targets import Target
 from ck_matrix.run.options import RunOptions
@@ -47,7 +48,7 @@ def triage(
 
     def run_targets(targets: Sequence[Target]) -> Sequence[Result]:
         with tempfile.TemporaryDirectory(prefix="ck-matrix-triage-") as folder:
-            own = dataclasses.replace(plan, tier="named", targets=tuple(targets))
+            own = dataclasses.replace(plan, tier=NAMED_TIER, targets=tuple(targets))
             answers = execute(resolver, project.root, own, Path(folder), chosen)
         if answers.partial:
             raise InputError(f"the confirming runs stopped, because {answers.stopped}")

@@ -54,8 +54,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             message = "\n".join(f"error: {fault}" for fault in error.faults)
-        except BrokenPipeError:
-            raise
+        except BrokenPipeError:  # as after `| head`: leave as quietly as the signal would have
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(141) from None
         except OSError as error:
             message = f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
         click.echo(message, err=True)

@@ -38,6 +38,8 @@ def _as_options(command: Command) -> Command:
     ) -> Any:
         from ck_matrix.run.options import RunOptions
 
+        if 0 in (given.get("build_timeout"), given.get("run_timeout")):
+            raise click.UsageError("a time-out must be longer than 0")
         settings = dict(pairs(set_, "--set")) | ({"ck_root": str(ck_root.absolute())} if ck_root else {})
         own = {name: given.pop(name) for name in RunOptions.__match_args__ if name in given}
         return command(*arguments, options=RunOptions(settings, progress=True, **own), **given)
@@ -126,14 +128,15 @@ def run(
     """
     from ck_matrix.api.running import latest_run
     from ck_matrix.model.plan import Plan
+    from ck_matrix.run.journal import same_part_as
 
+    options = dataclasses.replace(options, only=where)
     if not plan_file and not ids:
         if not options.resume and not options.rerun_failed:
             raise click.UsageError("give a PLAN, --target or --resume")
         out = out or latest_run(project).resolve()
-        plan_file = out / "plan.json"
+        plan_file, options = out / "plan.json", same_part_as(out, options)
     plan = Plan.load(plan_file) if plan_file else None
-    options = dataclasses.replace(options, only=where)
     run_and_report(project, plan if plan and not ids else project.plan_of(ids, plan), out, options)
 
 

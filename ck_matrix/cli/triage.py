@@ -38,17 +38,25 @@ def triage(
     """Group a run's failures and find what they have in common.
 
     RUN is a run's folder; the last run unless given. `--format yaml` prints only the known-failure entries,
-    as a file for matrix/. The exit status is 0 whether or not the run has failures.
+    as a file for matrix/; an --out file that exists gains them. The exit status is 0 whether or not the run
+    has failures.
     """
+    from ck_matrix.api.triaging import find_run
+    from ck_matrix.files import read_text
     from ck_matrix.reports.junit import printable
     from ck_matrix.triage.describe import group_record, heading, remarks
-    from ck_matrix.triage.entries import entries_yaml
+    from ck_matrix.triage.entries import entries_yaml, with_entries
 
+    if run is None:
+        click.echo(f"The last run is {find_run(project, None)}", err=True)
     groups = project.triage(run, confirm=confirm, most_runs=max_runs, options=options)
     entries = entries_yaml(project.matrix, groups)
     if format_ == "json":
         record = {"format": 1, "groups": list(map(group_record, groups)), "known_failures": entries}
         emit(json.dumps(record, indent=1), out)
+    elif format_ == "yaml" and out and out.is_file():
+        if entries:
+            emit(with_entries(read_text(out), str(out), entries), out)
     elif format_ == "yaml":
         emit(entries or "format: 1", out)
     else:

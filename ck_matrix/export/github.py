@@ -17,6 +17,8 @@ MOST_JOBS = 256
 
 def github_matrix(request: Request) -> str:
     """Shards of each device's targets, on one line, as `$GITHUB_OUTPUT` needs. Jobs grow to fit the limit."""
+    if not request.needed_plan().targets:  # a change that affects no cell
+        return '{"include":[]}\n'
     axis = request.needed_plan().device_axis
     counts = Counter(target.cell.get(axis) for target in request.targets())
     if len(counts) > MOST_JOBS:

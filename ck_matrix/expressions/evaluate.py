@@ -169,16 +169,21 @@ def _on_numbers(operator: str, operands: list[Outcome]) -> Outcome:
 
 
 def _on_distinct(function: Callable[..., Any], operands: list[Outcome]) -> Outcome:
-    inputs: list[tuple[Any, ...]] = [()]
-    codes = np.asarray(0, np.intp)
-    for operand in operands:
-        values, own = operand.column()
+    columns = [operand.column() for operand in operands]
+    picks: list[Array] = []  # for each operand so far, which of its values each distinct combination has
+    codes, count = np.asarray(0, np.intp), 1
+    for values, own in columns:
         codes = np.asarray(codes * len(values) + own)
-        combinations: Sequence[int] = range(len(inputs) * len(values))
+        combinations = np.arange(min(count * len(values), _FEW_COMBINATIONS + 1))
         if len(combinations) > _FEW_COMBINATIONS:
-            present, inverse = np.unique(codes, return_inverse=True)
-            combinations, codes = present.tolist(), inverse.reshape(codes.shape)
-        inputs = [(*inputs[code // len(values)], values[code % len(values)]) for code in combinations]
+            combinations, inverse = np.unique(codes, return_inverse=True)
+            codes = inverse.reshape(codes.shape)
+        earlier, latest = np.divmod(combinations, max(len(values), 1))
+        picks, count = [*(pick[earlier] for pick in picks), latest], len(combinations)
+    lists = [
+        [values[code] for code in pick.tolist()] for (values, _), pick in zip(columns, picks, strict=True)
+    ]
+    inputs = zip(*lists, strict=True) if lists else [()]
     results: list[Any] = []
     causes: dict[int, str] = {}
     for code, arguments in enumerate(inputs):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,13 @@ class ExpressionError(Exception):
 
 class Table(dict[str, Any]):
     """A mapping that is never changed after loading, and so can be part of a tree."""
+
+    def __init__(self, entries: Mapping[str, Any], name: str = "the table") -> None:
+        super().__init__(entries)
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Table) and self.name == other.name and super().__eq__(other)
 
     def __hash__(self) -> int:  # type: ignore[override]
         return self._hash

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ck_matrix.errors import unknown
 from ck_matrix.expressions.nodes import ExpressionError, Table
 
 __all__ = ["ON_NUMBERS", "ON_VALUES", "describe", "plain"]
@@ -37,7 +36,7 @@ def _look_up(table: Any, key: Any) -> Any:
     if not isinstance(table, Table):
         raise ExpressionError(f"{describe(table)} has no entry {_key(key)!r}")
     if _key(key) not in table:
-        raise ExpressionError(unknown("table key", _key(key), table))
+        raise ExpressionError(f"{table.name} has no entry {_key(key)!r}")
     return table[_key(key)]
 
 

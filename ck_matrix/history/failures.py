@@ -18,8 +18,8 @@ from ck_matrix.history.database import Stamp, stamps
 from ck_matrix.history.names import Names
 from ck_matrix.history.schema import unpack
 from ck_matrix.model.targets import Cell
+from ck_matrix.resolve.known import quarantined
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.triage.known import quarantined
 
 __all__ = ["Failure", "mended", "open_failures", "replay", "rewind"]
 

@@ -12,10 +12,10 @@ from ck_matrix.history.failures import Failure, open_failures
 from ck_matrix.history.names import Names
 from ck_matrix.history.sentinels import SENTINEL, choose_sentinels
 from ck_matrix.model.targets import Cell
+from ck_matrix.resolve.known import known_points
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.rotation import generator
 from ck_matrix.sample.wishes import Priority
-from ck_matrix.triage.known import known_points
 
 __all__ = ["priorities"]
 

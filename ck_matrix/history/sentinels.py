@@ -9,9 +9,9 @@ import numpy as np
 
 from ck_matrix.history.names import Names
 from ck_matrix.model.targets import Cell, Target
+from ck_matrix.resolve.known import quarantined
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.rotation import Rotation
-from ck_matrix.triage.known import quarantined
 
 __all__ = ["SENTINEL", "choose_sentinels", "remember_sentinels"]
 

@@ -15,7 +15,9 @@ from ck_matrix.model.axes import Axis, Codes, Names, Overrides, Selector, Value
 __all__ = ["RESERVED", "Vocabulary", "read_axes"]
 
 _OP_KEYS = matrix_schema({})["properties"]["ops"]["additionalProperties"]["properties"]
-_RECORD_KEYS = "op id params reason status ran_on verified error log runs attempts flaky known_failure"
+_RECORD_KEYS = (
+    "op id params reason status ran_on verified error log not_run runs attempts flaky known_failure"
+)
 _RECORD_KEYS += " differences facts cached build_seconds build_id true false"
 RESERVED = frozenset([*_OP_KEYS, *_RECORD_KEYS.split()])
 """An axis is a key of ops and of plan and result records, so it cannot share a name with their own keys."""
@@ -35,11 +37,11 @@ def read_axes(section: Map, faults: Faults) -> dict[str, Axis]:
         for key, details in listed.items() if isinstance(listed, Map) else [(key, Map()) for key in listed]:
             if key in values:
                 faults.add(f"{key!r} is listed twice", key.location)
-            attributes = {own: details[own] for own in details if own not in ("label", "aliases")}
-            code = details["code"].typed if "code" in details else None
-            values[str(key)] = Value(
-                str(key), details.text("label", key), frozen(attributes), key.location, code
-            )
+            attributes = {
+                str(own): frozen(details[own]) for own in details if own not in ("label", "aliases")
+            }
+            code = details["code"].number if "code" in details else None
+            values[str(key)] = Value(str(key), details.text("label", key), attributes, key.location, code)
             aliases[str(key)] = [details.text("label", key), *map(str, items_of(details.get("aliases")))]
         codes = _read_codes(entry["codes"], name) if "codes" in entry else None
         axes[str(name)] = Axis(
@@ -49,8 +51,9 @@ def read_axes(section: Map, faults: Faults) -> dict[str, Axis]:
 
 
 def _read_codes(entry: Map, axis: str) -> Codes:
-    mask = entry["mask"].typed if "mask" in entry else None
-    return Codes(entry.text("prefix", axis), mask, frozen(entry.section("reserved")), entry.location)
+    mask = entry["mask"].number if "mask" in entry else None
+    reserved = {str(name): code.number for name, code in entry.section("reserved").items()}
+    return Codes(entry.text("prefix", axis), mask, reserved, entry.location)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,5 +99,5 @@ class Vocabulary:
                 continue
             for word, attributes in by_value.items():
                 for value in self.find_all(word, self.axes[axis].find):
-                    overrides.setdefault(str(axis), {})[value] = frozen(attributes)
+                    overrides.setdefault(str(axis), {})[value] = dict(frozen(attributes))
         return overrides

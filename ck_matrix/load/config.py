@@ -14,7 +14,7 @@ from ck_matrix.load.params import in_order, read_values
 from ck_matrix.load.schema import config_values_schema
 from ck_matrix.load.validate import Faults, validate
 from ck_matrix.model.spaces import Param, Space
-from ck_matrix.model.targets import Cell, Scalar
+from ck_matrix.model.targets import Cell, Scalar, spell
 
 __all__ = ["Config"]
 
@@ -50,7 +50,7 @@ class Config:
             validate(own, config_values_schema(), faults)
             for key, node in own.items():
                 with faults.catching():
-                    values[str(key)] = in_order(read_values(node))
+                    values[str(key)] = in_order(map(_as_meant, read_values(node)))
             for key, node in group.items():
                 if key in params:
                     continue
@@ -90,3 +90,9 @@ def _is_point(item: object, params: set[str]) -> bool:
     return (
         isinstance(item, Map) and bool(item) and all(k in params and isinstance(item[k], Text) for k in item)
     )
+
+
+def _as_meant(value: Scalar) -> Scalar:
+    """Programs that write JSON turn 64 into "64" or 64.0, and true into "true"."""
+    meant = Text(spell(value)).typed
+    return int(meant) if isinstance(meant, float) and meant.is_integer() else meant

@@ -25,12 +25,18 @@ MAX_NODES = 1_000_000
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})|0[xX][0-9a-fA-F]{1,16}")
+_SLIPS = (
+    (r"\s*```", "the line is a Markdown fence; remove it"),
+    (r"\s*(//|/\*)", "a comment here starts with #"),
+    (r"([^#:'\"]*:)? *\xa0", "the line has a no-break space; use ordinary spaces"),
+)
+"""What pasted text often brings. The parser stumbles over these late, and with an obscure message."""
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9]))?([eE][-+]?[0-9]+)?")
 
 
 class Text(str):
     location: Location
-    is_quoted: bool
+    is_quoted = False
 
     @property
     def typed(self) -> Scalar:
@@ -44,11 +50,22 @@ class Text(str):
                 return float(self)
         return str(self)
 
+    @property
+    def number(self) -> Any:
+        """Where only a number belongs, any spelling of one will do. None for anything else."""
+        try:
+            number = int(self, 0) if _INTEGER.fullmatch(self) else float(self)
+        except ValueError:
+            return None
+        return int(number) if number % 1 == 0 else number if math.isfinite(number) else None
+
 
 class Map(dict[Any, Any]):
     """Its keys are `Text`. A key with nothing after it holds an empty `Map`."""
 
     location = Location("")
+    size = 1
+    """The values in it, with aliases written out."""
 
     def section(self, key: str) -> Map:
         return self.get(key) or Map()
@@ -78,8 +95,8 @@ def plain(node: Any) -> Any:
 
 def frozen(node: Any) -> Any:
     """Data that an expression can hold."""
-    if isinstance(node, dict):
-        return Table({str(key): frozen(value) for key, value in node.items()})
+    if isinstance(node, Map):
+        return Table({str(key): frozen(value) for key, value in node.items()}, node.location.path)
     return tuple(map(frozen, node)) if isinstance(node, list) else node.typed
 
 
@@ -90,10 +107,14 @@ def compose(text: str, file: str, faults: list[Fault]) -> Any:
     except yaml.MarkedYAMLError as error:
         line = min(error.problem_mark.line if error.problem_mark else 0, text.rstrip().count("\n"))
         cause = str(error.problem)
-        if re.match(r" *\t", text.split("\n")[line]):
-            cause = "the line is indented with a tab; use spaces"
-        elif error.context and error.context_mark:
+        if error.context and error.context_mark:
             cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+        for number, content in enumerate(text.split("\n")[: line + 1]):
+            if slip := next((own for pattern, own in _SLIPS if re.match(pattern, content)), None):
+                line, cause = number, slip
+                break
+        if re.match(r" *\t", text.split("\n")[line]) and not text.lstrip().startswith("{"):
+            cause = "the line is indented with a tab; use spaces"
         raise InputError(f"cannot be parsed: {cause}", Location(file, line + 1)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
@@ -141,6 +162,7 @@ class _Composer:
                 node.append(self.node(item, f"{path}[{len(node)}]", depth + 1))
         else:
             node = Map() if is_scalar else self.mapping(path, depth)
+            node.size = self.size - size_before
         node.location = location
         if event.anchor:
             self.anchors[event.anchor] = (node, self.size - size_before, self.deepest - depth)

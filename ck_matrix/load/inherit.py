@@ -26,6 +26,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
 def flatten(section: Map, name: str, faults: Faults, through: tuple[str, ...] = ()) -> Map:
     """One entry that says all that the space and its ancestors say."""
     entry: Map = section[name]
+    faults.allowance.spend(entry.size, entry.location)
     base = Map()
     if parent := entry.get("extends"):
         if parent not in section:

@@ -10,15 +10,14 @@ from ck_matrix.load import exceptions, ops, sampling
 from ck_matrix.load.axes import RESERVED, Vocabulary, read_axes
 from ck_matrix.load.document import Map
 from ck_matrix.load.formulas import read_rules
+from ck_matrix.load.limits import MAX_FILES
 from ck_matrix.load.page import read_page
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.spaces import SpaceReader, read_backends
 from ck_matrix.load.validate import Faults, check_format, read_document, validate
 from ck_matrix.model.matrix import Matrix
 
-__all__ = ["MAX_FILES", "load_matrix", "matrix_files"]
-
-MAX_FILES = 10_000
+__all__ = ["load_matrix", "matrix_files"]
 
 
 def matrix_files(files: Tree) -> list[str]:
@@ -86,6 +85,8 @@ def _read_documents(files: Tree, faults: Faults) -> list[Map]:
             document = read_document(files, name, faults)
             check_format(document)
             documents.append(document)
+    if documents and not any(documents) and not faults:
+        raise InputError("is empty", Location(files.label(names[0])))
     if len(documents) < len(names):
         faults.raise_any()  # what the unread files declare would show up as unknown everywhere else
     axes = [

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 from ck_matrix.errors import unknown
 from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map, items_of
+from ck_matrix.load.limits import MAX_CELLS, TooLargeError
 from ck_matrix.model.axes import Names, Selector
 from ck_matrix.model.matrix import Note, Op, State
 
-__all__ = ["MAX_CELLS", "op_names", "read_notes", "read_ops", "read_states"]
-
-MAX_CELLS = 1_000_000
+__all__ = ["op_names", "read_notes", "read_ops", "read_states"]
 
 
 def op_names(section: Map) -> Names:
@@ -64,10 +62,11 @@ def read_ops(section: Map, notes: Map, states: Mapping[str, State], words: Vocab
             },
             attributes=words.overrides(entry.section("attributes")),
         )
-        cells += math.prod(map(len, op.values.values()))
+        cells += op.cell_count
         if cells > MAX_CELLS:
-            words.faults.add(f"the matrix is past the limit of {MAX_CELLS:,} cells", name.location)
-            break
+            raise TooLargeError(f"the matrix is past the limit of {MAX_CELLS:,} cells", name.location)
+        selections = len(op.unsupported) + sum(map(len, op.states.values()))
+        words.faults.allowance.spend(op.cell_count * (len(op.values) + selections), name.location)
     return ops
 
 
@@ -85,7 +84,7 @@ def read_notes(section: Map, ops: Mapping[str, Op], words: Vocabulary) -> dict[s
                 "`when` says where `needs` applies, and there is no `needs`", entry["when"].location
             )
         everywhere = (Selector(frozenset(citing[name]), {}, name.location),) if "needs" in entry else ()
-        notes[str(name)] = Note(
+        note = notes[str(name)] = Note(
             name=str(name),
             text=entry.text("text", entry.text("markdown")).strip(),
             is_markdown="markdown" in entry,
@@ -95,4 +94,6 @@ def read_notes(section: Map, ops: Mapping[str, Op], words: Vocabulary) -> dict[s
             when=words.selectors(entry.get("when"), citing[name]) or everywhere,
             needs={str(option): str(value) for option, value in entry.section("needs").items()},
         )
+        for selector in (*note.unsupported, *note.only, *note.when):
+            words.faults.allowance.spend(sum(ops[op].cell_count for op in selector.ops or ()), name.location)
     return notes

@@ -25,7 +25,9 @@ def read_values(node: Any) -> tuple[Scalar, ...]:
     if isinstance(node, Map) and "values" not in node:
         if not {"min", "max"} <= set(node):
             raise InputError("expected a list of values, or `values`, or `min` and `max`", node.location)
-        values = range(node["min"].typed, node["max"].typed + 1, node["step"].typed if "step" in node else 1)
+        values = range(
+            node["min"].number, node["max"].number + 1, node["step"].number if "step" in node else 1
+        )
     else:
         values = [item.typed for item in items_of(node["values"] if isinstance(node, Map) else node)]
     if not values:

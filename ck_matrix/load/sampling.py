@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from fractions import Fraction
 
-from ck_matrix.errors import InputError, unknown
+from ck_matrix.errors import InputError, Location, unknown
 from ck_matrix.files import Tree
 from ck_matrix.load.document import Map
 from ck_matrix.load.schema import tiers_schema, weights_schema
@@ -42,16 +42,19 @@ def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
                 raise InputError(
                     f"{op} already has a weight, on line {weights[op].location.line}", name.location
                 )
-            weights[op] = Weight(Fraction(repr(float(number.typed))), number.strip(), name.location)
+            weights[op] = Weight(Fraction(repr(number.number)), number.strip(), name.location)
     return weights
 
 
 def read_tiers(files: Tree, backends: Collection[str], faults: Faults) -> dict[str, Tier]:
     """The built-in tiers, changed and added to by the file."""
     tiers = {tier.name: tier for tier in _BUILT_IN_TIERS}
-    if not files.has(TIERS_FILE):
+    found = [name for name in files.names("sampling") if name.lower() in (TIERS_FILE, "sampling/tiers.yml")]
+    if not found:
         return tiers
-    document = read_document(files, TIERS_FILE, faults)
+    if len(found) > 1:
+        raise InputError(f"there is {found[0]} too; keep one", Location(files.label(found[1])))
+    document = read_document(files, found[0], faults)
     check_format(document)
     validate(document, tiers_schema(), faults)
     for name, entry in document.section("tiers").items():
@@ -64,7 +67,7 @@ def read_tiers(files: Tree, backends: Collection[str], faults: Faults) -> dict[s
         tiers[str(name)] = Tier(
             str(name),
             entry.text("method", tier.method),
-            {**tier.budget, **{str(backend): number.typed for backend, number in budgets.items()}},
-            entry["strength"].typed if "strength" in entry else tier.strength,
+            {**tier.budget, **{str(backend): number.number for backend, number in budgets.items()}},
+            entry["strength"].number if "strength" in entry else tier.strength,
         )
     return tiers

@@ -15,6 +15,7 @@ from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map, Text, frozen, plain
 from ck_matrix.load.formulas import Scope, read_formula, read_formulas
 from ck_matrix.load.inherit import flatten, overlay
+from ck_matrix.load.limits import MAX_BACKENDS, TooLargeError
 from ck_matrix.load.params import MAX_VALUES, read_param, read_values
 from ck_matrix.model.axes import any_op
 from ck_matrix.model.matrix import Op
@@ -27,6 +28,10 @@ _TIMEOUTS = {"build_timeout": 600.0, "run_timeout": 120.0}
 
 
 def read_backends(section: Map, words: Vocabulary) -> dict[str, BackendEntry]:
+    if len(section) > MAX_BACKENDS:
+        raise TooLargeError(
+            f"past the limit of {MAX_BACKENDS} back ends", list(section)[MAX_BACKENDS].location
+        )
     for second in [entry for entry in section.values() if entry.flag("default")][1:]:
         words.faults.add("only one back end can be the default", second["default"].location)
     return {
@@ -105,6 +110,11 @@ class SpaceReader:
             params[str(key)] = Param((0,))
             with self.faults.catching():
                 params[str(key)] = read_param(node)
+            self.faults.allowance.spend(len(params[key].values), key.location)
+        # Each cell gets its own view of the rules and parameters, and each space its own of what is global.
+        for_cells = sum(self.ops[op].cell_count for op in ops) * (1 + len(params) + len(entry["rules"]))
+        shared = (self.definitions, self.known_failures, self.backends[backend].settings)
+        self.faults.allowance.spend(for_cells + sum(map(len, shared)), name.location)
         definitions = self.definitions | read_formulas(entry["define"], self.faults)
         scope = Scope(str(name), set(params), self.attributes, self.tables, definitions)
         rules = []
@@ -114,7 +124,7 @@ class SpaceReader:
                     raise InputError(unknown("rule", rule, self.rules), rule.location)
                 rules.append(scope.link_rule(self.rules[rule]))
         stated = self.sections["backends"][backend] | entry
-        timeouts = _TIMEOUTS | {key: float(stated[key].typed) for key in _TIMEOUTS if key in stated}
+        timeouts = _TIMEOUTS | {key: float(stated[key].number) for key in _TIMEOUTS if key in stated}
         return Space(
             name=str(name),
             backend=backend,
@@ -159,6 +169,7 @@ class SpaceReader:
         search = {str(name): read_values(node) for name, node in entry.section("search").items()}
         if math.prod(map(len, search.values())) > MAX_VALUES:
             raise InputError(f"past the limit of {MAX_VALUES:,} values", entry["search"].location)
+        self.faults.allowance.spend(sum(map(len, search.values())), entry.location)
         for name in entry.section("search"):
             self._check_name(name)
         if search:
@@ -175,7 +186,7 @@ class SpaceReader:
                 self.faults.add(f"not a regular expression: {error}", entry[key].location)
         if not {"contains", "lacks", "max_spills"} & set(entry):
             self.faults.add("an expectation needs `contains`, `lacks` or `max_spills`", name.location)
-        spills = entry["max_spills"].typed if "max_spills" in entry else None
+        spills = entry["max_spills"].number if "max_spills" in entry else None
         patterns = entry.text("contains") or None, entry.text("lacks") or None
         expectation = Expectation(str(name), entry.text("reason").strip(), *patterns, spills)
         return self._formula(entry["when"], scope) if "when" in entry else None, expectation

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ from jsonschema import Draft7Validator, ValidationError, validators
 from ck_matrix.errors import Fault, InputError, Location, unknown
 from ck_matrix.files import Tree, decode
 from ck_matrix.load.document import Map, Text, compose
+from ck_matrix.load.limits import NODE_ENTRIES, Allowance, TooLargeError
 from ck_matrix.load.schema import FORMAT
 
 __all__ = ["MOST_FAULTS", "Faults", "check_format", "read_document", "validate"]
@@ -23,6 +23,12 @@ _KINDS |= {"number": "a number", "boolean": "true or false"}
 
 
 class Faults(list[Fault]):
+    """What is wrong with one root so far."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.allowance = Allowance()
+
     def add(self, message: str, location: Location) -> None:
         self.append(Fault(message, location))
         if len(self) >= MOST_FAULTS:
@@ -32,6 +38,8 @@ class Faults(list[Fault]):
     def catching(self) -> Iterator[None]:
         try:
             yield
+        except TooLargeError:
+            raise
         except InputError as error:
             self.extend(error.faults)
             if len(self) >= MOST_FAULTS:
@@ -49,12 +57,13 @@ def read_document(files: Tree, name: str, faults: Faults) -> Map:
     if not isinstance(document, Map):
         raise InputError(f"expected a mapping, found {_found(document)}", document.location)
     document.location = Location(label, 1)
+    faults.allowance.spend(document.size * NODE_ENTRIES, Location(label))
     return document
 
 
 def check_format(document: Map) -> None:
     version = document.get("format")
-    if isinstance(version, Text) and version.isdigit() and version != str(FORMAT):
+    if isinstance(version, Text) and version.number not in (None, FORMAT):
         raise InputError(f"format {version} is unknown; this release reads format {FORMAT}", version.location)
 
 
@@ -122,18 +131,9 @@ def _explain(error: ValidationError) -> str:
     return error.message
 
 
-def _is_number(_: Any, node: Any) -> bool:
-    try:
-        return isinstance(node, Text) and math.isfinite(
-            float(node if type(node.typed) is not int else node.typed)
-        )
-    except ValueError:
-        return False
-
-
 def _bound(word: str, sign: int) -> Any:
     def check(validator: Any, limit: float, node: Any, _: Any) -> Iterator[ValidationError]:
-        if validator.is_type(node, "number") and sign * (float(node.typed) - limit) < 0:
+        if validator.is_type(node, "number") and sign * (node.number - limit) < 0:
             yield ValidationError(f"must be at {word} {limit}, not {node}")
 
     return check
@@ -145,8 +145,8 @@ _Validator = validators.extend(  # type: ignore[no-untyped-call]
     type_checker=Draft7Validator.TYPE_CHECKER.redefine_many(
         {
             "null": lambda _, node: node == {},
-            "number": _is_number,
-            "integer": lambda _, node: isinstance(node, Text) and type(node.typed) is int,
+            "number": lambda _, node: isinstance(node, Text) and node.number is not None,
+            "integer": lambda _, node: isinstance(node, Text) and type(node.number) is int,
             "boolean": lambda _, node: isinstance(node, Text) and type(node.typed) is bool,
         }
     ),

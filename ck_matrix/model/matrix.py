@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -45,6 +46,10 @@ class Op:
     unsupported: tuple[Selector, ...] = ()
     states: Mapping[str, tuple[Selector, ...]] = field(default_factory=dict)
     attributes: Overrides = field(default_factory=dict)
+
+    @property
+    def cell_count(self) -> int:
+        return math.prod(map(len, self.values.values()))
 
 
 @dataclass(frozen=True, slots=True)

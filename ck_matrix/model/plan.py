@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,9 +15,11 @@ from ck_matrix.files import write_atomically
 from ck_matrix.model.records import dump_document, read_document
 from ck_matrix.model.targets import Cell, Target
 
-__all__ = ["Coverage", "Plan", "Share"]
+__all__ = ["NAMED_TIER", "Coverage", "Plan", "Share"]
 
 FORMAT = 1
+NAMED_TIER = "named"
+"""The tier of a plan that was not sampled, but made of targets that were named."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +105,9 @@ class Plan:
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> Plan:
         backend, axes, records = str(document["backend"]), tuple(document["axes"]), document["targets"]
+        targets = tuple(dict.fromkeys(Target.from_record(record, backend, axes) for record in records))
+        for target in targets:
+            _check_id(target)
         shares = document.get("coverage", {})
         return cls(
             backend=backend,
@@ -110,7 +116,7 @@ class Plan:
             seed=int(document["seed"]),
             axes=axes,
             device_axis=document["device_axis"],
-            targets=tuple(dict.fromkeys(Target.from_record(record, backend, axes) for record in records)),
+            targets=targets,
             budget=document.get("budget"),
             coverage=Coverage(**{name: Share(**share) for name, share in shares.items()}),
             complete_by=document.get("complete_by"),
@@ -118,3 +124,12 @@ class Plan:
             reasons={record["id"]: record["reason"] for record in records if "reason" in record},
             config=document.get("config"),
         )
+
+
+def _check_id(target: Target) -> None:
+    """Results and history go by the id, so an edited target must not run under its old one."""
+    full = Target.of(target.backend, target.cell, target.params, {}).id
+    if not set(re.split("[:,]", target.id)) <= set(re.split("[:,]", full)) or not target.id.startswith(
+        Target.of(target.backend, target.cell, {}, {}).id
+    ):
+        raise ValueError(f"the id {target.id} does not match its target, which reads {full}")

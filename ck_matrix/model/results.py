@@ -64,6 +64,8 @@ class Result:
     """Whether it passed on the cell's own device."""
     error: str = ""
     log: str = ""
+    not_run: str = ""
+    """Why a target that is `built` went no further."""
     runs: tuple[Run, ...] = ()
     attempts: int = 1
     flaky: bool = False

@@ -7,12 +7,12 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ck_matrix.errors import InputError, unknown
+from ck_matrix.errors import InputError, Location, unknown
 from ck_matrix.model.matrix import Matrix, Note, Op
 from ck_matrix.model.page import MARK_PLACE, Column, PageTable
 from ck_matrix.model.targets import spell
 from ck_matrix.render.inline import harmless
-from ck_matrix.render.markers import expand, has_regions, update_regions
+from ck_matrix.render.markers import expand, first_marker, has_regions, marker, update_regions
 from ck_matrix.render.marks import Marks, marks
 from ck_matrix.render.text import code, escape
 
@@ -29,6 +29,9 @@ def updated_page(matrix: Matrix, present: str, file: str) -> str:
     parts = _Parts(matrix)
     if has_regions(present) and not has_regions(parts.page):
         return update_regions(present, file, lambda words: parts.part(words) if words else parts.page)
+    if (line := first_marker(present)) and not first_marker(parts.page):
+        message = "this is a template or a hand-written page, and is not replaced; a region runs from"
+        raise InputError(f"{message} {marker('begin', 'table')} to {marker('end')}", Location(file, line))
     return parts.page
 
 

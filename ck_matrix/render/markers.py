@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ck_matrix.errors import InputError, Location
 
-__all__ = ["expand", "has_regions", "marker", "quote_markers", "update_regions"]
+__all__ = ["expand", "first_marker", "has_regions", "marker", "quote_markers", "update_regions"]
 
 Part = Callable[[Sequence[str]], str]
 """Gives the text for a marker's words."""
@@ -42,6 +42,11 @@ def quote_markers(lines: Sequence[str]) -> list[str]:
     """Lines that `expand` turns back into `lines`."""
     found = dict(_markers(lines))
     return [line.replace(":", "::", 1) if index in found else line for index, line in enumerate(lines)]
+
+
+def first_marker(page: str) -> int | None:
+    """Its line number."""
+    return next((index + 1 for index, _ in _markers(page.split("\n"))), None)
 
 
 def has_regions(page: str) -> bool:

@@ -31,16 +31,13 @@ def evidence(results: Results) -> list[str]:
         else f"{number:,} built for their {axis} and checked on {place}, which does not verify them."
         for (verified, place), number in sorted(passes.items(), reverse=True)
     ]
-    if built := Counter(
-        one.target.cell.get(results.device_axis) for one in results.results if one.status == "built"
-    ):
-        devices = ", ".join(sorted(filter(None, built)))
-        why = (
-            "nothing here could run them"
-            if "--build-only" not in results.arguments
-            else "--build-only was given"
-        )
-        lines.append(f"{built.total():,} built{devices and f' for {devices}'} and not run: {why}.")
+    built = [one for one in results.results if one.status == "built"]
+    for why, number in Counter(one.not_run for one in built).items():
+        devices = {one.target.cell.get(results.device_axis) for one in built if one.not_run == why}
+        listed = ", ".join(sorted(filter(None, devices)))
+        lines.append(f"{number:,} built{listed and f' for {listed}'} and not run{why and f': {why}'}.")
+    skips = Counter(one.error for one in results.results if one.status == "skipped")
+    lines += [f"{number:,} skipped. {why}" for why, number in skips.most_common(8)]
     differences = Counter(text for one in results.results for text in one.differences)
     lines += [f"{number:,} ran with a difference: {text}." for text, number in differences.most_common(8)]
     tried = [one for one in results.results if one.status != "skipped"]

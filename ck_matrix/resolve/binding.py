@@ -44,6 +44,17 @@ class Binding:
     def outcome(self, formula: Formula, columns: Mapping[str, Column], known: dict[Node, Outcome]) -> Outcome:
         return evaluate(self.node(formula.node), columns, known)
 
+    def holds(
+        self,
+        when: Formula | None,
+        columns: Mapping[str, Column],
+        known: dict[Node, Outcome],
+        shape: tuple[int, ...],
+    ) -> Any:
+        """A mask of the rows that meet a condition; with none, all of them."""
+        rows = self.checked(when, self.outcome(when, columns, known).truth()).array() if when else True
+        return np.broadcast_to(rows, shape)
+
     def checked(self, formula: Formula, outcome: Outcome, rows: Any = True) -> Outcome:
         """Raise if one of `rows` has no value."""
         for mask, cause in outcome.undefined:

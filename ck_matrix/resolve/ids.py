@@ -36,6 +36,4 @@ def parse_target(matrix: Matrix, text: str) -> Target:
 def _value(space: Space, name: str, word: str) -> Scalar:
     if name not in space.params:
         raise InputError(unknown("parameter", name, space.params))
-    unlisted = Text(word)
-    unlisted.is_quoted = False
-    return next((value for value in space.params[name].values if spell(value) == word), unlisted.typed)
+    return next((value for value in space.params[name].values if spell(value) == word), Text(word).typed)

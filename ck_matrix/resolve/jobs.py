@@ -12,15 +12,16 @@ import numpy as np
 
 from ck_matrix.errors import InputError
 from ck_matrix.expressions import Column, Node, Outcome
-from ck_matrix.model.axes import Selector, any_matches
+from ck_matrix.model.axes import Selector
 from ck_matrix.model.spaces import Formula, KnownFailure, ProblemSpec
 from ck_matrix.model.targets import Cell, Job, Problem, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
 from ck_matrix.resolve.cells import Standing, standings
+from ck_matrix.resolve.known import known_failure_masks
 from ck_matrix.resolve.sources import Imports
 from ck_matrix.resolve.targets import Resolver
 
-__all__ = ["Work", "known_failure_masks", "make_jobs"]
+__all__ = ["Work", "make_jobs"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,31 +74,6 @@ def make_jobs(resolver: Resolver, targets: Iterable[Target]) -> Work:
     return Work([jobs[target.id] for target in ordered if target.id in jobs], known, outdated)
 
 
-def known_failure_masks(
-    resolver: Resolver, binding: Binding, columns: Mapping[str, Column], rows: int
-) -> list[tuple[KnownFailure, Any]]:
-    """Each known failure of the cell, with the rows that it covers."""
-    failures = [
-        (resolver.matrix.known_failures[name], when) for name, when in binding.space.known_failures.items()
-    ]
-    return [
-        (failure, _holds(binding, when, columns, {}, (rows,)))
-        for failure, when in failures
-        if any_matches(failure.cells, binding.cell)
-    ]
-
-
-def _holds(
-    binding: Binding,
-    when: Formula | None,
-    columns: Mapping[str, Column],
-    known: dict[Node, Outcome],
-    shape: tuple[int, ...],
-) -> Any:
-    holds = binding.checked(when, binding.outcome(when, columns, known).truth()).array() if when else True
-    return np.broadcast_to(holds, shape)
-
-
 def _records(
     binding: Binding,
     formulas: Mapping[str, Formula],
@@ -124,7 +100,7 @@ def _jobs(
     space, shape = binding.space, (len(targets),)
     known: dict[Node, Outcome] = {}
     derived = _records(binding, space.derive, columns, known, np.ones(shape, bool))
-    expected = [(_holds(binding, when, columns, known, shape), own) for when, own in space.expectations]
+    expected = [(binding.holds(when, columns, known, shape), own) for when, own in space.expectations]
     problems: list[dict[object, Problem]] = [{} for _ in targets]
     for spec in space.problems:
         _add_problems(binding, spec, columns, problems)
@@ -159,7 +135,7 @@ def _add_problems(
     tried = {name: Column(values, codes[:, None]) for name, (values, codes) in columns_of(trials).items()}
     grid = {**columns, **tried}
     known: dict[Node, Outcome] = {}
-    wanted = _holds(binding, spec.when, grid, known, (len(trials), len(problems)))
+    wanted = binding.holds(spec.when, grid, known, (len(trials), len(problems)))
     sizes, cases = (_records(binding, formulas, grid, known, wanted) for formulas in (spec.sizes, spec.case))
     reached = set()
     made: dict[object, tuple[object, Problem]] = {}

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.expressions import Column, Node, Outcome, evaluate
+from ck_matrix.expressions.nodes import MAX_TERMS
 from ck_matrix.model.targets import Scalar, spell
 
 __all__ = ["Linked", "UndefinedRuleError", "split"]
@@ -26,6 +27,8 @@ Rows = dict[str, NDArray[Any]]
 
 _PIECE = 1 << 16
 _WIDEST_STEP = 128
+_MOST_VALUES_HELD = 1 << 24
+"""Each term of a rule holds a value for each row of a piece, so long rules get smaller pieces."""
 
 
 class UndefinedRuleError(Exception):
@@ -130,12 +133,13 @@ class _Join:
     def pieces(self, rows: Rows, step: int = 0) -> Iterator[tuple[Rows, Rows, NDArray[np.bool_]]]:
         """The rows before the last step, the rows that it adds, and which pairs of the two are valid."""
         added, rules = self.steps[step]
-        stride = max(1, _PIECE // _length(added))
+        terms = sum(rule.terms for rule in rules)
+        stride = max(1, min(_PIECE, _MOST_VALUES_HELD // min(terms + 1, MAX_TERMS)) // _length(added))
         for start in range(0, _length(rows), stride):
             piece = {name: codes[start : start + stride] for name, codes in rows.items()}
             valid = np.ones((_length(added), _length(piece)), bool)
             columns = self._columns(piece | {name: codes[:, None] for name, codes in added.items()})
-            known: dict[Node, Outcome] = {}
+            known: dict[Node, Outcome] | None = {} if terms <= MAX_TERMS else None
             for rule in rules:
                 valid &= self._accepts(rule, evaluate(rule, columns, known).truth())
             if step + 1 < len(self.steps):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import datetime
+import re
 import subprocess
 import sys
+import time
 import uuid
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
@@ -26,12 +28,13 @@ from ck_matrix.run.journal import Journal
 from ck_matrix.run.local import LocalPool
 from ck_matrix.run.options import RunOptions
 from ck_matrix.run.shards import shard_of
-from ck_matrix.run.stopping import Stop, watching
+from ck_matrix.run.stopping import TIME_IS_UP, Stop, watching
 from ck_matrix.run.verdicts import after_retry, against_known
 
 __all__ = ["execute"]
 
 _SECONDS_BETWEEN_LOG_LINES = 20
+_SECONDS_FOR_A_SIGNAL = 0.5
 
 
 class Pool(Protocol):
@@ -52,6 +55,8 @@ def execute(
     stop = Stop(options.max_seconds)
     selection = resolver.matrix.selector(options.only)
     targets = shard_of(plan, selection, options.shard)
+    if not plan.targets and getattr(resolver.matrix.tiers.get(plan.tier), "method", "") != "changed":
+        raise InputError("the plan has no target")
     work = make_jobs(resolver, targets)
     if targets and not work.jobs:
         raise InputError(
@@ -65,20 +70,22 @@ def execute(
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(contextlib.closing(_pool(backend, jobs, options)))
         stack.enter_context(watching(stop))
-        journal = Journal(
-            folder, _new_run(plan, str(selection), options, backend), options.resume or options.rerun_failed
-        )
-        stack.callback(journal.close)
+        run = _new_run(plan, str(selection), options, backend)
+        journal = stack.enter_context(contextlib.closing(Journal(folder, run, options)))
+        left = [job for job in jobs if job.target.id not in journal.results]
+        if left and journal.results and journal.run.commit != run.commit:
+            was, now = (own and own[:12] for own in (journal.run.commit, run.commit))
+            raise InputError(
+                f"this run began on commit {was}, and the code is now at {now}; go back or start anew"
+            )
+        if journal.results and options.progress:
+            rest = (
+                f"{len(left):,} of its {len(jobs):,} targets are left" if left else "it was already finished"
+            )
+            print(f"Going on with the {plan.tier} run of {plan.date}: {rest}.", file=sys.stderr)
         on_start()
         try:
-            _attempt(
-                pool,
-                [job for job in jobs if job.target.id not in journal.results],
-                work,
-                journal,
-                stop,
-                options,
-            )
+            _attempt(pool, left, work, journal, stop, options)
             if options.rerun_failed:
                 failed = {name for name, result in journal.results.items() if result.failed}
                 _attempt(pool, [job for job in jobs if job.target.id in failed], work, journal, stop, options)
@@ -150,7 +157,8 @@ def _attempt(
         ) as bar,
         contextlib.closing(pool.results(jobs)) as batches,
     ):
-        for batch in batches:
+        for arrived in batches:
+            batch = _not_our_doing(arrived, stop)
             judged = [against_known(one, work.known_failures.get(one.target.id, ())) for one in batch]
             journal.add(after_retry(one, journal.results.get(one.target.id)) for one in judged)
             failures += sum(one.failed for one in judged)
@@ -158,3 +166,10 @@ def _attempt(
             bar.update(len(batch))
             if stop.reason:
                 break
+
+
+def _not_our_doing(results: list[Result], stop: Stop) -> list[Result]:
+    """A batch system signals every process of a job at once. What died of that has not failed."""
+    if any(result.failed and re.search("SIGTERM|signal 15 ", result.error) for result in results):
+        time.sleep(_SECONDS_FOR_A_SIGNAL)
+    return [result for result in results if not result.failed or stop.reason in (None, TIME_IS_UP)]

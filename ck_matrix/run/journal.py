@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import fcntl
 import json
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from ck_matrix.errors import InputError, Location
 from ck_matrix.model.results import Result, Results
+from ck_matrix.run.options import RunOptions
 
-__all__ = ["JOURNAL", "Journal"]
+__all__ = ["JOURNAL", "Journal", "is_unfinished", "same_part_as"]
 
 JOURNAL = "journal.jsonl"
 
@@ -21,17 +23,33 @@ _KEPT_ON_RESUME = ("run_id", "started", "commit")
 _END = b'{"ended": true}\n'
 
 
+def is_unfinished(folder: Path) -> bool:
+    path = folder / JOURNAL
+    return path.is_file() and not path.read_bytes().endswith(_END)
+
+
+def same_part_as(folder: Path, options: RunOptions) -> RunOptions:
+    """With the filter and the shard of the run in `folder`, unless others are given."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError), (folder / JOURNAL).open("rb") as file:
+        header = json.loads(file.readline())  # opening the journal reports what is wrong with it
+        shard = tuple(header["shard"]) if header["shard"] else None
+        return dataclasses.replace(
+            options, only=options.only or header["filter"], shard=options.shard or shard
+        )
+    return options
+
+
 class Journal:
     """While it is open, no other run can use its folder. A target's last line is its result."""
 
-    def __init__(self, folder: Path, run: Results, resume: bool) -> None:
+    def __init__(self, folder: Path, run: Results, options: RunOptions) -> None:
         self._path = folder / JOURNAL
         self.run = run
         self.results: dict[str, Result] = {}
         folder.mkdir(parents=True, exist_ok=True)
         self._file = self._path.open("a+b", buffering=0)
         try:
-            self._open(resume)
+            self._open(options)
         except BaseException:
             self._file.close()
             raise
@@ -50,7 +68,7 @@ class Journal:
     def close(self) -> None:
         self._file.close()
 
-    def _open(self, resume: bool) -> None:
+    def _open(self, options: RunOptions) -> None:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -59,16 +77,19 @@ class Journal:
         content = self._file.readall()
         content = content[: content.rfind(b"\n") + 1]  # a crash can leave half a line
         lines = [line for line in content.splitlines(keepends=True) if line != _END]
-        if resume and lines:
+        if (options.resume or options.rerun_failed) and lines:
+            commit = self.run.commit
             self._read(lines)
-            self._file.truncate(len(content))
-            return
+            if self.results:
+                self._file.truncate(len(content))
+                return
+            self.run = dataclasses.replace(self.run, commit=commit)  # nothing ran on the earlier one
         if len(lines) > 1 and not content.endswith(_END):
             # An unfinished run has no other record of its results.
             self._path.with_name(f"journal.{self._path.stat().st_mtime_ns}.jsonl").write_bytes(content)
         self._file.truncate(0)
         header = {name: getattr(self.run, name) for name in ("plan_id", "only", "shard", *_KEPT_ON_RESUME)}
-        self._write(f"{json.dumps({'format': _FORMAT, **header})}\n".encode())
+        self._write(f"{json.dumps({'format': _FORMAT, **header, 'filter': options.only})}\n".encode())
 
     def _read(self, lines: list[bytes]) -> None:
         location = Location(str(self._path), 1)

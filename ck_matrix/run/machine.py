@@ -103,7 +103,16 @@ class Machine:
     def finish(self, job: Job, build: Build, place: int | None) -> Result:
         """Run the build on the reserved device, if there is one, and let go of both."""
         try:
-            return build.result if place is None else self._run(job, build, place)
+            if place is not None:
+                return self._run(job, build, place)
+            why = (
+                "--build-only was given" if self.backend.context.build_only else "nothing here could run them"
+            )
+            return (
+                dataclasses.replace(build.result, not_run=why)
+                if build.result.status == "built"
+                else build.result
+            )
         finally:
             with self._lock:
                 self._waiting[place] -= place is not None

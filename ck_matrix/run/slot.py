@@ -12,18 +12,22 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
 import loky
+from loky.backend import resource_tracker as loky_tracker
+from loky.process_executor import ShutdownExecutorError
 
 from ck_matrix.backends.protocol import Backend
 from ck_matrix.run import worker
+from ck_matrix.run.stopping import STOP_SIGNALS
 
 __all__ = ["Answer", "Slot", "StoppedError"]
 
 _LOG_HEAD, _LOG_TAIL = 6 << 10, 10 << 10
-_START_SECONDS = 300
+_START_SECONDS, _START_ATTEMPTS = 300, 3
 # Otherwise loky restarts a worker that has grown by 300 MB, as one does on importing PyTorch.
 _ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
@@ -61,7 +65,7 @@ class Slot:
         value, error, timed_out = None, "", False
         try:
             if self._executor is None:
-                self._submit(os.getpid).result(_START_SECONDS)
+                self._start_worker()
                 started = time.monotonic()
             value, error = self._submit(worker.call, method, *arguments).result(
                 min(timeout, threading.TIMEOUT_MAX)
@@ -69,7 +73,7 @@ class Slot:
         except concurrent.futures.TimeoutError:
             error, timed_out = f"no result within {timeout:g} s", True
             self.replace_worker()
-        except (loky.BrokenProcessPool, loky.process_executor.ShutdownExecutorError) as broken:
+        except (loky.BrokenProcessPool, ShutdownExecutorError) as broken:
             code = re.search(r"exit codes of the workers are \{(.*?)\}", str(broken))
             error = f"the worker died: {code[1] if code else broken}"
             self.replace_worker()
@@ -93,6 +97,26 @@ class Slot:
         self.replace_worker()
         if lifeline is not None:
             os.close(lifeline)
+
+    def _start_worker(self) -> None:
+        """A worker that does not come up is no verdict on a target."""
+        for _ in range(_START_ATTEMPTS):
+            try:
+                # Until it has its own session it shares the terminal's Ctrl-C, so it starts deaf to that.
+                # The trackers go first, because starting them unblocks signals.
+                resource_tracker.ensure_running()
+                loky_tracker.ensure_running()
+                before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+                try:
+                    ready = self._submit(os.getpid)
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, before)
+                ready.result(_START_SECONDS)
+            except (concurrent.futures.TimeoutError, loky.BrokenProcessPool, ShutdownExecutorError):
+                self.replace_worker()
+            else:
+                return
+        raise ChildProcessError("no worker process could be started")
 
     def _submit(self, function: Any, *arguments: Any) -> concurrent.futures.Future[Any]:
         with self._lock:

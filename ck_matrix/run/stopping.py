@@ -9,8 +9,9 @@ import threading
 import time
 from collections.abc import Iterator
 
-__all__ = ["TIME_IS_UP", "Stop", "watching"]
+__all__ = ["STOP_SIGNALS", "TIME_IS_UP", "Stop", "watching"]
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 TIME_IS_UP = "the time limit was reached"
 
 
@@ -32,7 +33,7 @@ def watching(stop: Stop) -> Iterator[None]:
     """Under nohup, a hang-up stays ignored."""
     before = {}
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 before[number] = signal.signal(
                     number, lambda number, _: stop.request(f"it received {signal.Signals(number).name}")

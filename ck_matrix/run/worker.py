@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 import sys
 import traceback
@@ -11,6 +12,7 @@ from typing import Any
 
 from ck_matrix.backends.protocol import Backend
 from ck_matrix.errors import InputError
+from ck_matrix.run.stopping import STOP_SIGNALS
 
 __all__ = ["call", "start"]
 
@@ -20,6 +22,10 @@ _state: dict[str, Any] = {}
 def start(backend: Backend, folder: Path) -> None:
     """Become the leader of a process group that dies with the run, however the run ends."""
     os.setsid()
+    for number in STOP_SIGNALS:  # forget any that were meant for the run, then listen again
+        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     with (folder / "groups").open("a") as groups:
         print(os.getpid(), file=groups)
     log = os.open(folder / "log", os.O_WRONLY | os.O_APPEND)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import yaml
 
+from ck_matrix.errors import Fault, InputError, Location
+from ck_matrix.load.document import compose, plain
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Scalar
 from ck_matrix.triage.conditions import Clause
 from ck_matrix.triage.groups import Group
 from ck_matrix.triage.signatures import telling_line
 
-__all__ = ["can_quarantine", "entries_yaml"]
+__all__ = ["can_quarantine", "entries_yaml", "with_entries"]
 
 _LONGEST_NAME = 60
 _WORDS = {">=": "from", "<=": "to", "!=": "not"}
@@ -43,6 +46,28 @@ def entries_yaml(matrix: Matrix, groups: Sequence[Group]) -> str:
         entries[name] = _entry(matrix, group)
     document = {"format": 1, "known_failures": entries}
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=1 << 20) if entries else ""
+
+
+def with_entries(text: str, file: str, entries: str) -> str:
+    """A matrix file's text with `entries_yaml` added at its end, so that what people wrote in it stays."""
+
+    def content(own: str) -> Any:
+        faults: list[Fault] = []
+        with contextlib.suppress(InputError):
+            document = plain(compose(own, file, faults))
+            return None if faults else document
+
+    old, new = content(text), content(entries)
+    if isinstance(old, dict) and isinstance(earlier := old.get("known_failures", {}), dict):
+        wanted = {"format": 1, **old, "known_failures": {**earlier, **new["known_failures"]}}
+        lines = entries.splitlines(keepends=True)
+        for skipped in range(3):  # the file may have `format`, and `known_failures` too
+            joined = f"{text.rstrip()}\n{''.join(lines[skipped:])}".lstrip("\n")
+            if content(joined) == wanted:
+                return joined
+    raise InputError(
+        "entries can be added only where `known_failures` comes last; name another file", Location(file)
+    )
 
 
 class _Dumper(yaml.SafeDumper):

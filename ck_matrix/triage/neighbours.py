@@ -11,10 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ck_matrix.model.targets import Cell, Target
+from ck_matrix.resolve.known import quarantined
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.rotation import generator
 from ck_matrix.triage.features import Array, Box, Features, inside
-from ck_matrix.triage.known import quarantined
 from ck_matrix.triage.separate import Cause, outside
 
 __all__ = ["MOST_CANDIDATES", "Candidates", "next_questions", "undecided"]

@@ -70,6 +70,10 @@ RULE = "rules: {r: {require: '%s', reason: x}}\n" + SPACE % "rules: r, params: {
             "only one axis can be the device, and x is",
         ),
         ("backends: {a: {default: true}, b: {default: true}}", "only one back end can be the default"),
+        (
+            f"backends: {json.dumps({n: {} for n in range(40)})}",
+            "backends.32: past the limit of 32 back ends",
+        ),
         ("backends: {other: }", "the key 'backend' is missing, and there is no default back end"),
         ("spaces: {s: {ops: sum}}", "sum already has the command space s (matrix/extra.yaml:2)"),
         (SPACE % "backend: comand", "unknown back end 'comand'; did you mean 'command'?"),
@@ -83,6 +87,7 @@ RULE = "rules: {r: {require: '%s', reason: x}}\n" + SPACE % "rules: r, params: {
         (SPACE % "params: {p: {min: 1, max: 2, step: 0}}", "step: must be at least 1, not 0"),
         (SPACE % "params: {order: [1]}", "the name 'order' is taken; choose another"),
         (SPACE % "params: {a-b: [1]}", "the name 'a-b' must be letters, digits and _"),
+        (SPACE % "derive: {d: order}", "spaces.s.derive.d: for o: the op has no axis order"),
         (SPACE % "sources: nothing.c", "the source 'nothing.c' does not exist"),
         (SPACE % "sources: ../x.c", "the source '../x.c' lies outside the root"),
         (SPACE % "expect: {e: {reason: x}}", "an expectation needs `contains`, `lacks` or `max_spills`"),
@@ -100,7 +105,7 @@ RULE = "rules: {r: {require: '%s', reason: x}}\n" + SPACE % "rules: r, params: {
         ),
         (RULE % "p >", "rules.r.require: not an expression: invalid syntax"),
         (RULE % "1 / (p - 1) > 0", "rules.r.require: for o: division by zero at p=1"),
-        (RULE % "precision.bits > p", "for o: the op has no axis precision at p=1"),
+        (RULE % "precision.bits > p", "for o: the op has no axis precision"),
         (RULE % "precision.bits > 1", "for o: the op has no axis precision"),
         (
             SPACE % f"params: {{{', '.join(f'p{n}: [1, 2, 3, 4]' for n in range(20))}}}",
@@ -114,6 +119,12 @@ RULE = "rules: {r: {require: '%s', reason: x}}\n" + SPACE % "rules: r, params: {
         ),
         ("known_gaps: {k: {reason: x, cells: {op: sum}, backend: c}}", "unknown back end 'c'; choose from"),
         ("ops:\n\to: {}", "extra.yaml:3: cannot be parsed: the line is indented with a tab; use spaces"),
+        ("```yaml\nops: {}", "extra.yaml:2: cannot be parsed: the line is a Markdown fence; remove it"),
+        ("// a remark\nops: {}", "extra.yaml:2: cannot be parsed: a comment here starts with #"),
+        (
+            "a:\xa01\nops: {}",
+            "extra.yaml:2: cannot be parsed: the line has a no-break space; use ordinary spaces",
+        ),
         ("ops: {o: [", "extra.yaml:2: cannot be parsed"),
         ("ops: {o: {family: \x00}}", "extra.yaml:2: holds a control character; save the file as UTF-8"),
         ("ops: {o: {family: !!python/name:os.system x}}", "has no meaning here; quote the text"),
@@ -150,13 +161,30 @@ def test_refuses_sub_expressions_that_multiply_or_never_end(tiny, errors, step):
     assert "past the limit of 64 levels" in errors()[0]
 
 
+def test_refuses_files_that_are_too_large_together(tiny, errors):
+    lines = [f"  t{{0}}_{n + 1}: &t{n + 1} [{', '.join([f'*t{n}'] * 9)}]" for n in range(5)]
+    for number in range(50):
+        add(tiny, "\n".join(["tables:", "  t{0}: &t0 [1]", *lines]).format(number), f"{number}.yaml")
+    assert "the root is past the limit of 10,000,000 entries" in errors()[0]
+
+
+def test_refuses_selections_that_multiply(tiny, errors):
+    values = list(map(str, range(50)))
+    notes = {n: {"text": "t", "unsupported": {"op": "o"}} for n in range(2, 200)}
+    add(
+        tiny,
+        f"axes: {json.dumps({a: {'values': values} for a in 'xyz'})}\nops: {{o: {dict.fromkeys('xyz', values)}}}\nnotes: {notes}",
+    )
+    assert "the root is past the limit of 10,000,000 entries" in errors()[0]
+
+
 def test_refuses_too_many_cells(tiny, errors):
     values = list(map(str, range(200)))
     add(
         tiny,
         f"axes: {json.dumps({a: {'values': values} for a in 'xyz'})}\nops: {{o: {dict.fromkeys('xyz', values)}}}",
     )
-    assert errors()[0].endswith("ops.o: the matrix is past the limit of 1,000,000 cells")
+    assert errors()[0].endswith("ops.o: the matrix is past the limit of 200,000 cells")
 
 
 @pytest.mark.parametrize(
@@ -178,6 +206,8 @@ def test_follows_no_link_out_of_the_root(tiny, errors, name):
             "matrix/x.yaml:1: format: format 2 is unknown; this release reads format 1",
         ),
         ("matrix/x.yaml", b"ops: {o: }", "matrix/x.yaml:1: the key 'format' is missing"),
+        ("sampling/tiers.yml", b"format: 1", "tiers.yml: there is sampling/tiers.yaml too; keep one"),
+        ("matrix/matrix.yaml", b"", "matrix/matrix.yaml: is empty"),
         ("matrix/x.yaml", b"- a", "matrix/x.yaml:1: expected a mapping, found a list"),
         (
             "matrix/x.yaml",

@@ -45,6 +45,7 @@ spaces: {s: {ops: no, params: {p: [no, 3.10, 007, 2.5, '8', 9, True]}}}
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "  \n\n"),
         lambda text: f"---\n{text}\n...\n" if "format" in text else text.replace(" ", "\t"),
+        lambda text: text.replace("format: 1", "format: '1'").replace("12", "12.0").replace("0.5", '"0.50"'),
         lambda text: text.replace("[single]", "[Single]").replace('"sum"', '"SUM"'),
     ],
 )
@@ -53,6 +54,7 @@ def test_files_as_people_save_them(cli, tiny, save):
     for path in [*tiny.glob("matrix/*"), *tiny.glob("sampling/*")]:
         path.write_bytes(save(path.read_text()).encode())
     (tiny / "matrix" / ".#matrix.yaml").write_text("an editor's lock file")
+    (tiny / "sampling" / "tiers.yaml").rename(tiny / "sampling" / "Tiers.yml")
     (tiny / "matrix" / "later.yml").write_text("# nothing yet\n")
     assert cli("sample", root=tiny).stdout == clean
 

@@ -181,6 +181,18 @@ class TestConfig:
         assert self.count(cli, tmp_path, config, *words, "rcr").stdout == "6\n"  # 2 tiles, 3 strategies
         assert self.count(cli, tmp_path, config, *words, "rrr").stdout == "540\n"
 
+    def test_numbers_and_booleans_in_other_spellings(self, project, tmp_path):
+        lists = [
+            {"tile_m": [64, 128], "persistent": [False]},
+            {"tile_m": ["64", 128.0], "persistent": ["False"]},
+        ]
+        for number, config in enumerate(lists):
+            (tmp_path / f"{number}.json").write_text(json.dumps(config))
+        first, second = (
+            list(project.targets("ck", {"op": "gemm_multi_abd"}, tmp_path / f"{n}.json")) for n in (0, 1)
+        )
+        assert first == second != []
+
     def test_values_win_over_a_range_and_exclude_is_ignored(self, cli, tmp_path):
         tile = {"values": [64], "min": 64, "max": 256, "step": 64, "exclude": [64]}
         config = {"tile_config": dict.fromkeys(["tile_m", "tile_n", "tile_k"], tile)}

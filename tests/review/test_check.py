@@ -118,12 +118,6 @@ def test_what_an_addition_brings(cli, tiny, text, severity, check, message):
 @pytest.mark.parametrize(
     ("old", "new", "check", "message"),
     [
-        (
-            "    sources:",
-            "    derive: {d: order}\n    sources:",
-            "no-value",
-            "for norm single: the op has no axis order",
-        ),
         ("<= 256", "<= 2", "rejects-everything", "the rule fits-register rejects every candidate"),
         (
             "when: unroll > 1",

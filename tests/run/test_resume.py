@@ -68,7 +68,9 @@ def test_no_child_outlives_the_run_and_the_report_says_that_it_is_partial(
     assert "Partial run, because" in (out / "summary.md").read_text()
     assert 'name="partial"' in (out / "junit.xml").read_text()
     (tiny / "go").touch()
-    assert cli("daily", "--out", out, "--resume", root=tiny).stdout.endswith("12 targets: 12 passed.\n")
+    assert cli("daily", "--out", out, "--resume", "--date", "2027-01-03", root=tiny).stdout.endswith(
+        "12 targets: 12 passed.\n"
+    )
 
 
 def test_a_write_that_fails_part_way_stops_the_run_and_resume_finishes_it(cli, tiny, tmp_path, processes):

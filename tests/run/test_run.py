@@ -205,6 +205,15 @@ def test_bad_usage(cli, tiny, words, message):
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [('"single"', '"Single"'), ('"lanes": ', '"lanes": 1'), ('"op": "', '"op": "x')]
+)
+def test_an_edited_target_does_not_run_under_its_old_id(cli, tiny, plan, old, new):
+    edit(plan, old, new)
+    result = cli("run", plan, root=tiny)
+    assert (result.exit_code, "does not match its target, which reads command:" in result.stderr) == (2, True)
+
+
 def test_the_python_api_and_results_that_load_whole(tiny, tmp_path):
     project = Project.open(tiny)
     results = project.run(project.sample("smoke"), tmp_path / "out", RunOptions(jobs=1))

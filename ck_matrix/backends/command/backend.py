@@ -15,7 +15,7 @@ from typing import Any
 from ck_matrix.backends.command.recipe import Recipe, fill, placeholders
 from ck_matrix.backends.process import Finished, StepError, execute, prerequisites, step
 from ck_matrix.backends.protocol import Backend, Built, Device, Verdict
-from ck_matrix.errors import InputError, unknown
+from ck_matrix.errors import InputError
 from ck_matrix.model.targets import Job, Problem
 
 __all__ = ["CommandBackend"]
@@ -29,7 +29,7 @@ class CommandBackend(Backend):
 
     def prepare(self, jobs: Sequence[Job]) -> Sequence[Device]:
         for option in sorted(set(self.context.options) - {"device"}):
-            raise InputError(f"--set: {unknown('option', option, ['device'])}")
+            raise InputError(f"the command back end has no option {option!r}; its one option is `device`")
         self._this_run = uuid.uuid4().hex
         for job in {job.target.cell: job for job in jobs}.values():
             try:

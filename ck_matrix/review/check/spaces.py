@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ck_matrix.errors import unknown
+from ck_matrix.errors import Fault, InputError, unknown
 from ck_matrix.expressions import Node
 from ck_matrix.model.axes import any_matches
 from ck_matrix.model.matrix import Matrix
@@ -31,14 +31,38 @@ class Survey:
 
     @classmethod
     def of(cls, matrix: Matrix) -> Survey:
+        """Raises every value that is missing at once, as a new GPU lacks several."""
         cells, resolvers = supported_cells(matrix), [Resolver(matrix, name) for name in matrix.backends]
         found = [own for resolver in resolvers for cell in cells if (own := resolver.candidates(cell))]
-        empty = {(own.binding.space.backend, own.binding.cell): own for own in found if not own.count()}
+        empty = {}
+        faults: dict[str, Fault] = {}
+        for own in found:
+            formulas = list(own.binding.space.derive.values())
+            try:
+                if not own.count():
+                    empty[own.binding.space.backend, own.binding.cell] = own
+                lacking = [
+                    (f, cause) for f in formulas if (cause := own.binding.node(f.node)).operator == "failure"
+                ]
+            except InputError as raised:
+                formulas += [rule.formula for rule, _ in own.rules]
+                lacking = [(f, cause) for f in formulas for cause in _failures(own.binding.node(f.node))]
+                faults |= {} if lacking else {str(raised.faults[0].location): raised.faults[0]}
+            for formula, cause in lacking:
+                faults.setdefault(cause.value, own.binding.error(formula, cause.value).faults[0])
+        if faults:
+            raise InputError(faults.values())
         return cls(matrix, cells, found, empty)
 
     @property
     def spaces(self) -> list[Space]:
         return list({space.name: space for space in self.matrix.spaces.values()}.values())
+
+
+def _failures(node: Node) -> list[Node]:
+    return (
+        [node] if node.operator == "failure" else [own for part in node.operands for own in _failures(part)]
+    )
 
 
 def cells_have_targets(survey: Survey) -> Iterator[Finding]:
@@ -62,19 +86,6 @@ def supported_ops_have_spaces(survey: Survey) -> Iterator[Finding]:
         for op in dict.fromkeys(cell.op for cell in lacking if not matrix.gaps_of(backend, cell)):
             message = f"{op} is supported, but no space of the back end {backend} lists it"
             yield warning("no-space", op, message, matrix.ops[op].location)
-
-
-def drivers_get_their_values(survey: Survey) -> Iterator[Finding]:
-    """As when a new GPU lacks an attribute that no rule reads."""
-    reported = set()
-    for binding in (candidates.binding for candidates in survey.candidates):
-        for formula in binding.space.derive.values():
-            node = binding.node(formula.node)
-            if node.operator == "failure" and node.value not in reported:
-                reported.add(node.value)
-                yield error(
-                    "no-value", binding.cell.op, f"for {binding.cell}: {node.value}", formula.location
-                )
 
 
 def rules_accept_something(survey: Survey) -> Iterator[Finding]:
@@ -183,7 +194,6 @@ def known_failures_match(survey: Survey) -> Iterator[Finding]:
 CHECKS = (
     cells_have_targets,
     supported_ops_have_spaces,
-    drivers_get_their_values,
     rules_accept_something,
     rules_apply_somewhere,
     compared_values_exist,

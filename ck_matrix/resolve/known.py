@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.expressions import Column
+from ck_matrix.model.axes import any_matches
+from ck_matrix.model.spaces import KnownFailure
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.binding import Binding
-from ck_matrix.resolve.jobs import known_failure_masks
 from ck_matrix.resolve.points import Codes
 from ck_matrix.resolve.targets import Resolver
 
-__all__ = ["known_points", "quarantined"]
+__all__ = ["known_failure_masks", "known_points", "quarantined"]
+
+
+def known_failure_masks(
+    resolver: Resolver, binding: Binding, columns: Mapping[str, Column], rows: int
+) -> list[tuple[KnownFailure, Any]]:
+    """Each known failure of the cell, with the rows that it covers."""
+    failures = [
+        (resolver.matrix.known_failures[name], when) for name, when in binding.space.known_failures.items()
+    ]
+    return [
+        (failure, binding.holds(when, columns, {}, (rows,)))
+        for failure, when in failures
+        if any_matches(failure.cells, binding.cell)
+    ]
 
 
 def known_points(resolver: Resolver, cell: Cell, codes: Codes) -> dict[str, NDArray[np.bool_]]:
