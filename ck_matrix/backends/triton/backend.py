@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
-import multiprocessing
 import os
 import re
 import traceback
 import zlib
 from collections.abc import Mapping, Sequence
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -18,6 +16,7 @@ from typing import Any
 
 from ck_matrix.backends.protocol import Backend, Built, Context, Device, Verdict
 from ck_matrix.backends.triton.cards import NOMINAL_COMPUTE_UNITS, Card, own_card
+from ck_matrix.backends.triton.children import call_in_child
 from ck_matrix.backends.triton.contract import Refused, Trial
 from ck_matrix.backends.triton.devices import INTERPRETER, WORKER_ENVIRONMENT, find_gpus
 from ck_matrix.backends.triton.loading import describe, entry_point
@@ -37,6 +36,8 @@ class TritonBackend(Backend):
     """Builds each target for its own GPU, and runs it there, else on another GPU, else on the CPU."""
 
     memory_per_build = 600 << 20
+    # A compiler that has survived one of its own assertions is not to be trusted with the next target.
+    failures_taint_builder = True
     build_environment = MappingProxyType(
         {
             **WORKER_ENVIRONMENT,
@@ -81,15 +82,13 @@ class TritonBackend(Backend):
         )
 
     def build(self, job: Job, folder: Path) -> Built:
-        """Compile in a child of this warm process, so that no build depends on those before it.
+        from ck_matrix.backends.triton.compiling import MIXES_UP_GPUS
 
-        Triton 3.6 keeps the fp8 conversions of the first GPU that it compiles for, and uses them for all.
-        """
-        importlib.import_module("ck_matrix.backends.triton.compiling")
+        if not MIXES_UP_GPUS:
+            return self._build(job, folder)
         try:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-                return child.submit(self._build, job, folder).result()
-        except BrokenProcessPool:
+            return call_in_child(str(job.device), self._build, job, folder)
+        except EOFError:
             return Built("the compiler crashed")
 
     def _build(self, job: Job, folder: Path) -> Built:

@@ -15,7 +15,7 @@ from typing import Any
 from unittest import mock
 
 import triton
-import triton.compiler.code_generator  # now, and not in each build's child
+import triton.compiler.code_generator  # once, before any child is forked
 from triton.backends.amd.compiler import HIPOptions
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDAOptions
@@ -28,8 +28,13 @@ from ck_matrix.backends.triton.formats import PORTABLE
 from ck_matrix.backends.triton.memory import tensors_in
 from ck_matrix.errors import InputError, unknown
 
-__all__ = ["Compiler", "facts_of", "over_limits"]
+__all__ = ["MIXES_UP_GPUS", "Compiler", "facts_of", "over_limits"]
 
+MIXES_UP_GPUS = tuple(map(int, triton.__version__.split(".")[:2])) < (3, 9)
+"""Triton 3.6 keeps the fp8 conversions of the first GPU that a process compiles for, and uses them for all.
+
+So each GPU needs a process of its own. Triton 3.9 does not do this; the versions between are not trusted.
+"""
 _MOST_THREADS = 1024
 _DEFAULT_OPTIONS = {"enable_fp_fusion": True, "sanitize_overflow": False}
 """Triton's default for fusion is about to change. Its overflow checks cost time, and are dropped later."""

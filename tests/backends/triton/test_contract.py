@@ -1,12 +1,17 @@
 """What the driver makes of kernels and descriptions that are at fault."""
 
+import os
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
+from ck_matrix.backends.protocol import Context
+from ck_matrix.backends.triton import TritonBackend
+from ck_matrix.backends.triton.children import call_in_child
 from ck_matrix.model.targets import Problem
-from tests.kernels.workshop import build, find, interpret, needs_triton, with_edit
+from tests.kernels.workshop import ROOT, build, find, in_worker, interpret, needs_triton, with_edit
 
 pytestmark = needs_triton
 
@@ -36,10 +41,21 @@ def test_a_failed_build_says_why(own, old, new, error):
     assert build(own.job(), own.root)[1] == error
 
 
-def test_a_compiler_crash_costs_one_build(own):
+def build_as_old_triton_would(job, root, folder):
+    with mock.patch("ck_matrix.backends.triton.compiling.MIXES_UP_GPUS", True):
+        return TritonBackend(Context(root)).build(job, folder).error
+
+
+def test_a_crash_of_a_compiling_child_costs_one_build(own, tmp_path):
     own.edit("import triton\n", "import os\nos._exit(3)\n")
-    assert build(own.job(), own.root)[1] == "the compiler crashed"
-    assert build(find("batched_gemm"))[1] == ""
+    assert in_worker(build_as_old_triton_would, own.job(), own.root, tmp_path) == "the compiler crashed"
+    assert in_worker(build_as_old_triton_would, find("batched_gemm", gfx="gfx942"), ROOT, tmp_path) == ""
+
+
+def test_each_name_has_one_child_of_its_own():
+    first, second, again = (in_worker(call_in_child, name, os.getpid) for name in "aba")
+    assert first == again
+    assert len({first, second, in_worker(os.getpid)}) == 3
 
 
 def test_a_binary_does_not_depend_on_earlier_builds():

@@ -45,7 +45,7 @@ def run_on(card, root, job, folder, rows_written=3, lds_bytes=None, rebuilt=None
 
     backend = TritonBackend(Context(root))
     backend._cards = {card.arch: card}
-    assert backend.build(job, Path(folder)).error == ""
+    assert backend._build(job, Path(folder)).error == ""
     if rebuilt:
         (root / "own/squares.py").write_text((root / "own/squares.py").read_text().replace(*rebuilt))
     if lds_bytes is not None:
