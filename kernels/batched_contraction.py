@@ -28,7 +28,7 @@ class Folded(NamedTuple):
 
 
 @triton.jit
-def _locate(tensor: tl.tuple, rows: tl.tensor, columns: tl.tensor) -> Any:
+def _locate(tensor: tl.tuple, rows: tl.tensor, columns: tl.tensor) -> tl.tuple:
     """The start of this program's matrix, the offsets of the elements, and which of them exist."""
     strides = tensor.strides
     down = rows // tensor.inner_rows * strides[1] + rows % tensor.inner_rows * strides[2]
@@ -40,7 +40,7 @@ def _locate(tensor: tl.tuple, rows: tl.tensor, columns: tl.tensor) -> Any:
 @triton.jit
 def folded_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     depth = k + tl.arange(0, T.k)
     a_start, a_offsets, a_inside = _locate(operands[0], (row + tl.arange(0, T.m))[:, None], depth[None, :])
     b_start, b_offsets, b_inside = _locate(operands[1], (column + tl.arange(0, T.n))[None, :], depth[:, None])

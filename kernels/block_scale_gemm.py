@@ -1,7 +1,6 @@
 """Products in which A, B or both carry a float32 scale for each group of 128 along K."""
 
 import math
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -19,7 +18,7 @@ GROUP_K = tl.constexpr(128)
 @triton.jit
 def scaled_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     tl.static_assert(GROUP_K % T.k == 0, "a K step must lie within one group")
     a, b = operands[0], operands[1]
     part = tl.dot(load_a(a, row, k, T), load_b(b, k, column, T))

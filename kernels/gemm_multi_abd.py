@@ -1,7 +1,5 @@
 """C = (A0 + A1)·(B0 + B1) + D0 + D1."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
@@ -16,7 +14,7 @@ __all__ = ["trial"]
 @triton.jit
 def summing_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     a0, a1, b0, b1 = operands
     a = load_a(a0, row, k, T) + load_a(a1, row, k, T)
     b = load_b(b0, k, column, T) + load_b(b1, k, column, T)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -20,7 +19,7 @@ SIDE = tl.constexpr(16)
 @triton.jit
 def shuffled_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     """The strides of B count from block to block."""
     a, b = operands
     down, along = tl.arange(0, T.k)[:, None], tl.arange(0, T.n)[None, :]

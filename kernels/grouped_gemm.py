@@ -34,7 +34,7 @@ __all__ = ["grouped_trial", "trial"]
 @triton.jit
 def _read_matrix(
     entry: tl.tensor, TYPE: tl.constexpr, ROW_MAJOR: tl.constexpr, MULTIPLE: tl.constexpr
-) -> Any:
+) -> tl.tuple:
     pointer = tl.multiple_of(tl.load(entry).to(tl.pointer_type(TYPE)), 16)
     rows = tl.multiple_of(tl.load(entry + 1).to(tl.int32), MULTIPLE)
     columns = tl.multiple_of(tl.load(entry + 2).to(tl.int32), MULTIPLE)

@@ -5,7 +5,6 @@ scaled here, exactly, into bfloat16.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import triton
@@ -22,7 +21,7 @@ BLOCK = tl.constexpr(32)
 
 
 @triton.jit
-def _load(operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr) -> Any:
+def _load(operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr) -> tl.tuple:
     PER_BYTE: tl.constexpr = 2 if operands[0].pointer.dtype.element_ty == tl.uint8 else 1
     a = load_tile(operands[0], row, k // PER_BYTE, T.m, T.k // PER_BYTE, T)
     b = load_tile(operands[1], k // PER_BYTE, column, T.k // PER_BYTE, T.n, T)
@@ -34,27 +33,27 @@ def _load(operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T
 @triton.jit
 def native_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     a, b, a_scales, b_scales = _load(operands, row, column, k, T)
     FORMAT: tl.constexpr = tl.constexpr("e2m1" if a.dtype == tl.uint8 else "e4m3")
     return tl.dot_scaled(a, a_scales, FORMAT, b, b_scales, FORMAT, total)
 
 
 @triton.jit
-def _decode_e2m1(codes: tl.tensor) -> Any:
+def _decode_e2m1(codes: tl.tensor) -> tl.tensor:
     """The low four bits, set where a float16 has its sign, exponent and fraction, and then re-biased."""
     bits = codes.to(tl.uint16)
     return ((bits & 8) << 12 | (bits & 7) << 9).to(tl.float16, bitcast=True).to(tl.float32) * 16384.0
 
 
 @triton.jit
-def _decode_e4m3(codes: tl.tensor) -> Any:
+def _decode_e4m3(codes: tl.tensor) -> tl.tensor:
     bits = codes.to(tl.uint8, bitcast=True).to(tl.uint16)
     return ((bits & 128) << 8 | (bits & 127) << 7).to(tl.float16, bitcast=True).to(tl.float32) * 256.0
 
 
 @triton.jit
-def _scaled(values: tl.tensor, scales: tl.tensor) -> Any:
+def _scaled(values: tl.tensor, scales: tl.tensor) -> tl.tensor:
     """Rows of values times their scales. The products have few digits, so dropping 16 bits is exact."""
     factors = (scales.to(tl.uint32) << 23).to(tl.float32, bitcast=True)
     blocks = tl.reshape(values, (scales.shape[0], scales.shape[1], values.shape[1] // scales.shape[1]))
@@ -65,7 +64,7 @@ def _scaled(values: tl.tensor, scales: tl.tensor) -> Any:
 @triton.jit
 def software_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     a, b, a_scales, b_scales = _load(operands, row, column, k, T)
     b = tl.trans(b)
     if a.dtype == tl.uint8:

@@ -16,7 +16,7 @@ __all__ = ["by_row_and_column", "by_tensor", "rowcolquant", "scales_for", "tenso
 @triton.jit
 def by_row_and_column(
     total: tl.tensor, factors: tl.tuple, row: tl.tensor, column: tl.tensor, c: tl.tuple, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     rows, columns = row + tl.arange(0, T.m), column + tl.arange(0, T.n)
     of_rows = load_vector(factors[0], rows, rows < c.rows, T)
     of_columns = load_vector(factors[1], columns, columns < c.columns, T)
@@ -26,7 +26,7 @@ def by_row_and_column(
 @triton.jit
 def by_tensor(
     total: tl.tensor, factors: tl.tuple, row: tl.tensor, column: tl.tensor, c: tl.tuple, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     return total * (tl.load(factors[0]) * tl.load(factors[1]))
 
 

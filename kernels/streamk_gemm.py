@@ -8,7 +8,6 @@ partial sums go to a workspace, where a second kernel finishes them, so no progr
 """
 
 import math
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -22,7 +21,7 @@ __all__ = ["trial"]
 
 
 @triton.jit
-def _slot(workspace: tl.tensor, program: tl.tensor, begins: tl.tensor, T: tl.constexpr) -> Any:
+def _slot(workspace: tl.tensor, program: tl.tensor, begins: tl.tensor, T: tl.constexpr) -> tl.tensor:
     """A program has one slot for the tile that it continues (0), and one for the tile that it begins (1)."""
     start = workspace + (2 * program + begins) * (T.m * T.n)
     return start + (tl.arange(0, T.m)[:, None] * T.n + tl.arange(0, T.n)[None, :])

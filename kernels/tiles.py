@@ -48,7 +48,7 @@ class Tiling:
 
 
 @triton.jit
-def shifted(matrix: tl.tuple, offset: tl.tensor) -> Any:
+def shifted(matrix: tl.tuple, offset: tl.tensor) -> tl.tuple:
     return Matrix(
         matrix.pointer + offset, matrix.rows, matrix.columns, matrix.row_stride, matrix.column_stride
     )
@@ -57,7 +57,7 @@ def shifted(matrix: tl.tuple, offset: tl.tensor) -> Any:
 @triton.jit
 def _window(
     matrix: tl.tuple, row: tl.tensor, column: tl.tensor, HEIGHT: tl.constexpr, WIDTH: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     # The offsets inside a tile are the same at every K step, so only a scalar moves in the main loop.
     start = matrix.pointer + (row * matrix.row_stride + column * matrix.column_stride)
     return start + (
@@ -69,7 +69,7 @@ def _window(
 @triton.jit
 def _inside(
     matrix: tl.tuple, row: tl.tensor, column: tl.tensor, HEIGHT: tl.constexpr, WIDTH: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     return (tl.arange(0, HEIGHT)[:, None] < matrix.rows - row) & (
         tl.arange(0, WIDTH)[None, :] < matrix.columns - column
     )
@@ -83,7 +83,7 @@ def load_tile(
     HEIGHT: tl.constexpr,
     WIDTH: tl.constexpr,
     T: tl.constexpr,
-) -> Any:
+) -> tl.tensor:
     """The tile whose corner is at (row, column), with zeros beyond the matrix."""
     pointers = _window(matrix, row, column, HEIGHT, WIDTH)
     if T.masked:
@@ -104,27 +104,27 @@ def store_tile(matrix: tl.tuple, row: tl.tensor, column: tl.tensor, tile: tl.ten
 
 
 @triton.jit
-def load_vector(pointer: tl.tensor, offsets: tl.tensor, inside: tl.tensor, T: tl.constexpr) -> Any:
+def load_vector(pointer: tl.tensor, offsets: tl.tensor, inside: tl.tensor, T: tl.constexpr) -> tl.tensor:
     return tl.load(pointer + offsets, inside, other=0.0) if T.masked else tl.load(pointer + offsets)
 
 
 @triton.jit
-def load_a(a: tl.tuple, row: tl.tensor, k: tl.tensor, T: tl.constexpr) -> Any:
+def load_a(a: tl.tuple, row: tl.tensor, k: tl.tensor, T: tl.constexpr) -> tl.tensor:
     return load_tile(a, row, k, T.m, T.k, T)
 
 
 @triton.jit
-def load_b(b: tl.tuple, k: tl.tensor, column: tl.tensor, T: tl.constexpr) -> Any:
+def load_b(b: tl.tuple, k: tl.tensor, column: tl.tensor, T: tl.constexpr) -> tl.tensor:
     return load_tile(b, k, column, T.k, T.n, T)
 
 
 @triton.jit
-def tile_count(c: tl.tuple, T: tl.constexpr) -> Any:
+def tile_count(c: tl.tuple, T: tl.constexpr) -> tl.tensor:
     return tl.cdiv(c.rows, T.m) * tl.cdiv(c.columns, T.n)
 
 
 @triton.jit
-def corner(tile: tl.tensor, c: tl.tuple, T: tl.constexpr) -> Any:
+def corner(tile: tl.tensor, c: tl.tuple, T: tl.constexpr) -> tl.tuple:
     """The first row and column of the tile with this number."""
     across = tl.cdiv(c.columns, T.n)
     if T.group_m == 1:
@@ -138,13 +138,13 @@ def corner(tile: tl.tensor, c: tl.tuple, T: tl.constexpr) -> Any:
 
 
 @triton.jit
-def turns(c: tl.tuple, T: tl.constexpr) -> Any:
+def turns(c: tl.tuple, T: tl.constexpr) -> tl.tensor:
     """How many tiles this program computes. A constant 1 lets the compiler drop the loop."""
     return tl.cdiv(tile_count(c, T) - tl.program_id(0), tl.num_programs(0)) if T.persistent else 1
 
 
 @triton.jit
-def next_corner(turn: tl.tensor, c: tl.tuple, T: tl.constexpr) -> Any:
+def next_corner(turn: tl.tensor, c: tl.tuple, T: tl.constexpr) -> tl.tuple:
     return corner(tl.program_id(0) + turn * tl.num_programs(0), c, T)
 
 
@@ -157,7 +157,7 @@ def main_loop(
     k_begin: tl.tensor,
     k_end: tl.tensor,
     T: tl.constexpr,
-) -> Any:
+) -> tl.tensor:
     """Sum one tile of C over a range of K. `STEP` is the op's own: it adds what `T.k` elements of K give."""
     total = tl.full((T.m, T.n), 0, tl.float32)
     for step in range(k_begin // T.k, tl.cdiv(k_end, T.k)):
@@ -168,5 +168,5 @@ def main_loop(
 @triton.jit
 def plain_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
-) -> Any:
+) -> tl.tensor:
     return tl.dot(load_a(operands[0], row, k, T), load_b(operands[1], k, column, T), total)

@@ -68,7 +68,7 @@ def writing(path: Path) -> Iterator[Database]:
 
 def _connect(path: Path | str) -> contextlib.closing[Database]:
     name = path.absolute() if isinstance(path, Path) else path
-    return contextlib.closing(sqlite3.connect(name, WAIT_SECONDS, isolation_level=None))
+    return contextlib.closing(sqlite3.connect(name, timeout=WAIT_SECONDS, isolation_level=None))
 
 
 def _is_empty(database: Database, path: Path) -> bool:

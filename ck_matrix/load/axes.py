@@ -11,15 +11,12 @@ from ck_matrix.load.document import Map, frozen, items_of
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.validate import Faults
 from ck_matrix.model.axes import Axis, Codes, Names, Overrides, Selector, Value
+from ck_matrix.model.results import Result
 
 __all__ = ["RESERVED", "Vocabulary", "read_axes"]
 
 _OP_KEYS = matrix_schema({})["properties"]["ops"]["additionalProperties"]["properties"]
-_RECORD_KEYS = (
-    "op id params reason status ran_on verified error log not_run runs attempts flaky known_failure"
-)
-_RECORD_KEYS += " differences facts cached build_seconds build_id true false"
-RESERVED = frozenset([*_OP_KEYS, *_RECORD_KEYS.split()])
+RESERVED = frozenset([*_OP_KEYS, *Result.__match_args__[1:], "op", "id", "params", "reason", "true", "false"])
 """An axis is a key of ops and of plan and result records, so it cannot share a name with their own keys."""
 
 

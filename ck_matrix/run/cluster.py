@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import queue
 import sys
@@ -53,7 +54,7 @@ class ClusterPool:
     def _enrol(self, backend: Backend, jobs: Sequence[Job]) -> None:
         try:
             self._client.wait_for_workers(1, timeout=self._patience)
-        except TimeoutError:
+        except asyncio.TimeoutError:
             raise InputError(f"no worker joined {self._options.scheduler} in {self._patience:g} s") from None
         paths = {name: backend.context.root / name for job in jobs for name in job.sources}
         sources = {name: (path.read_bytes(), path.stat().st_mode) for name, path in paths.items()}
