@@ -10,6 +10,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
 from benchmarks.figures import ROOT, Figure
 from ck_matrix import Cell, Project
 
@@ -28,39 +30,33 @@ def uniform(points: Sequence[Point], count: int, rng: random.Random) -> list[int
     return rng.sample(range(len(points)), count)
 
 
+def _coordinates(points: Sequence[Point]) -> np.ndarray:
+    """Each parameter scaled to 0..1: numbers by size, and the others by alphabetical rank."""
+    columns = []
+    for name in _CK_ORDER:
+        values = [point[name] for point in points]
+        column = np.array(values) if type(values[0]) is int else np.unique(values, return_inverse=True)[1]
+        columns.append((column - column.min()) / max(np.ptp(column), 1))
+    return np.stack(columns, axis=1)
+
+
 def cks_method(points: Sequence[Point], count: int, rng: random.Random) -> list[int]:
-    """Restated: shifted Sobol points over the list, a random top-up, 200 steps that spread the picks."""
+    """CK's sampler, restated: shifted Sobol points over the list, then 200 steps of annealing.
+
+    A step offers a random point in place of the pick that lies nearest to another, by Manhattan distance.
+    """
     shift = rng.getrandbits(32)
-    fractions = ((int(f"{index:032b}"[::-1], 2) ^ shift) / 2**32 for index in range(count))
-    picks = {int(fraction * len(points)) for fraction in fractions}
-    while len(picks) < count:
-        picks.add(rng.randrange(len(points)))
-    ranks = {
-        name: sorted({point[name] for point in points}, key=lambda value: (str(type(value)), value))
-        for name in _CK_ORDER
-    }
-
-    def place(index: int) -> list[float]:
-        return [own.index(points[index][name]) / max(len(own) - 1, 1) for name, own in ranks.items()]
-
-    chosen = {index: place(index) for index in sorted(picks)}
-
-    def closest() -> tuple[float, int, int]:
-        return min((math.dist(chosen[a], chosen[b]), a, b) for a, b in itertools.combinations(chosen, 2))
-
-    gap, *pair = closest()
+    sobol = (int(f"{index ^ index >> 1:032b}"[::-1], 2) ^ shift for index in range(4 * count))
+    picks = list(dict.fromkeys(own * len(points) >> 32 for own in sobol))[:count]
+    places = _coordinates(points)
     for step in range(200):
-        if (new := rng.randrange(len(points))) in chosen:
-            continue
-        old = rng.choice(pair)
-        chosen[new], removed = place(new), chosen.pop(old)
-        new_gap, *new_pair = closest()
-        if new_gap >= gap or rng.random() < math.exp((new_gap - gap) / (0.1 * (1 - step / 200))):
-            gap, pair = new_gap, new_pair
-        else:
-            chosen[old] = removed
-            del chosen[new]
-    return list(chosen)
+        gaps = np.abs(places[picks][:, None] - places[picks]).sum(axis=2) + np.diag([math.inf] * count)
+        crowded = int(gaps.min(axis=1).argmin())
+        offered = next(own for own in iter(lambda: rng.randrange(len(points)), None) if own not in picks)
+        gain = np.abs(places[np.delete(picks, crowded)] - places[offered]).sum(axis=1).min() - gaps.min()
+        if gain > 0 or rng.random() < math.exp(gain / (1 - 0.99 * step / 200)):
+            picks[crowded] = offered
+    return picks
 
 
 class Bench:
@@ -140,7 +136,7 @@ def measure() -> list[Figure]:
     curves = {
         name: {
             share: {t: statistics.mean(own) for t, own in bench.fractions(method, share, 2).items()}
-            for share in (8, 12, 16, 20, 24, 28, 35, 45, 56, 70, 90)
+            for share in (8, 12, 16, 20, 24, 28, 32, 35, 40, 45, 50, 56, 63, 70, 80, 90)
         }
         for name, method in METHODS.items()
     }

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 __all__ = ["ROOT", "Figure", "Timing", "time_command"]
 
 ROOT = Path(__file__).parents[1]
+
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_WATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,14 +41,12 @@ def time_command(*words: object, cwd: Path = ROOT, repeats: int = 3, exits: tupl
     """The best of a few runs of `ck-matrix WORDS` as a whole process: wall time and peak memory."""
     timings = []
     for _ in range(repeats):
-        started = time.perf_counter()
         command = [sys.executable, "-m", "ck_matrix", *map(str, words)]
-        with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-            assert process.stderr
-            errors = process.stderr.read().decode()
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in exits:
-            raise RuntimeError(f"{command} exited with {process.returncode}:\n{errors}")
-        timings.append(Timing(time.perf_counter() - started, usage.ru_maxrss / 1024))
+        done = subprocess.run(
+            [sys.executable, "-c", _WATCH, *command], cwd=cwd, capture_output=True, text=True
+        )
+        code, seconds, kilobytes = map(float, done.stdout.split())
+        if code not in exits:
+            raise RuntimeError(f"{command} exited with {code:g}:\n{done.stderr}")
+        timings.append(Timing(seconds, kilobytes / 1024))
     return min(timings)

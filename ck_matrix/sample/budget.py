@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -91,8 +92,27 @@ def _among_cells(daily: int, extra: Allowance, cells: Mapping[Cell, int], day: i
     whole = {cell: count for cell, count in cells.items() if shares[cell] == count}
     daily -= sum(whole.values())
     slots = range(daily * day + extra.slots.start, daily * (day + 1) + extra.slots.stop)
-    rest = [cell for cell in cells if cell not in whole]
+    rest = _seating([cell for cell in cells if cell not in whole])
     dealt = {
         cell: _deal(Allowance(slots, daily + extra.mean), place, len(rest)) for place, cell in enumerate(rest)
     }
     return dealt | {cell: Allowance(range(n * day, n * (day + 1)), Fraction(n)) for cell, n in whole.items()}
+
+
+def _seating(cells: list[Cell]) -> list[Cell]:
+    """Along the diagonals, so that the few cells that a small share reaches in a day differ on every axis.
+
+    Each device starts somewhere else, so that they do not all miss the same values.
+    """
+    columns = [sorted(set(column)) for column in zip(*(cell.coordinates for cell in cells), strict=True)]
+    widest = max(range(len(columns)), key=lambda axis: len(columns[axis]), default=None)
+    if widest is None:
+        return cells
+    places = [{value: place for place, value in enumerate(column)} for column in columns]
+
+    def diagonal(cell: Cell) -> tuple[list[int], int]:
+        own = [places[axis][value] for axis, value in enumerate(cell.coordinates)]
+        return [(place - own[widest]) % len(places[axis]) for axis, place in enumerate(own)], own[widest]
+
+    ordered, start = sorted(cells, key=diagonal), zlib.crc32(cells[0].id.encode()) % len(cells)
+    return ordered[start:] + ordered[:start]

@@ -35,6 +35,13 @@ def test_the_bundled_day_has_64_targets_a_gfx_and_every_weighted_op(project):
     assert len(plan.targets) == 256
 
 
+def test_a_small_share_still_reaches_every_value_of_every_axis(project):
+    for day in range(4):
+        plan = project.sample(where={"op": "gemm_universal", "gfx": "942"}, budget=5, seed=day)
+        assert len({own.cell.get("dtype") for own in plan.targets}) == 4
+        assert len({own.cell.get("layout") for own in plan.targets}) >= 3
+
+
 def test_a_date_gives_the_same_bytes_anywhere_and_the_next_date_others(cli):
     def plan(cores, **environment):
         command = [sys.executable, "-m", "ck_matrix", "--root", REPO, "sample", "--date", "2027-01-02"]
