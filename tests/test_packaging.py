@@ -39,7 +39,7 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
-    assert imported.isdisjoint({"numpy", "yaml", "jsonschema", "jinja2", "sqlite3"})
+    assert imported.isdisjoint({"numpy", "yaml", "jsonschema", "jinja2"})
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import loky
+import psutil
 from loky.backend import resource_tracker as loky_tracker
 from loky.process_executor import ShutdownExecutorError
 
@@ -28,6 +29,7 @@ __all__ = ["Answer", "Slot", "StoppedError"]
 
 _LOG_HEAD, _LOG_TAIL = 6 << 10, 10 << 10
 _START_SECONDS, _START_ATTEMPTS = 300, 3
+_GRACE_SECONDS = 1
 # Otherwise loky restarts a worker that has grown by 300 MB, as one does on importing PyTorch.
 _ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
@@ -87,6 +89,11 @@ class Slot:
             executor, self._executor = self._executor, None
             if executor is None:
                 return
+            # A moment's warning lets compilers remove their temporary files.
+            deadline = time.monotonic() + _GRACE_SECONDS
+            leaders = self._signal_groups(signal.SIGTERM)
+            while any(map(_is_running, leaders)) and time.monotonic() < deadline:
+                time.sleep(0.005)
             self._kill_groups()
             executor.shutdown(wait=True, kill_workers=True)
             self._kill_groups()  # of a worker that was only just starting
@@ -129,13 +136,18 @@ class Slot:
             future: concurrent.futures.Future[Any] = self._executor.submit(function, *arguments)
             return future
 
-    def _kill_groups(self) -> None:
-        groups = self._folder / "groups"
+    def _signal_groups(self, number: int) -> list[int]:
+        groups = []
         with contextlib.suppress(FileNotFoundError):
-            for group in groups.read_text().split():
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(int(group), signal.SIGKILL)
-            groups.unlink()
+            groups = list(map(int, (self._folder / "groups").read_text().split()))
+        for group in groups:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, number)
+        return groups
+
+    def _kill_groups(self) -> None:
+        self._signal_groups(signal.SIGKILL)
+        (self._folder / "groups").unlink(missing_ok=True)
 
     def _take_log(self) -> str:
         """The start and the end of what the worker wrote."""
@@ -149,3 +161,10 @@ class Slot:
             text += file.read(_LOG_TAIL)
             file.truncate(0)
         return text.decode(errors="replace")
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return False

@@ -23,8 +23,7 @@ def start(backend: Backend, folder: Path) -> None:
     """Become the leader of a process group that dies with the run, however the run ends."""
     os.setsid()
     for number in STOP_SIGNALS:  # forget any that were meant for the run, then listen again
-        signal.signal(number, signal.SIG_IGN)
-        signal.signal(number, signal.SIG_DFL)
+        signal.signal(number, signal.signal(number, signal.SIG_IGN))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     with (folder / "groups").open("a") as groups:
         print(os.getpid(), file=groups)
@@ -35,7 +34,7 @@ def start(backend: Backend, folder: Path) -> None:
     # A process of its own does this even while a kernel hangs with the interpreter's lock held.
     lifeline = os.open(folder / "lifeline", os.O_RDONLY | os.O_NONBLOCK)
     os.set_blocking(lifeline, True)
-    _state["guard"] = subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=lifeline)
+    _state["guard"] = subprocess.Popen(["/bin/sh", "-c", "trap '' TERM; read _; kill -9 0"], stdin=lifeline)
     _state["backend"] = backend
 
 

@@ -104,10 +104,10 @@ def _seating(cells: list[Cell]) -> list[Cell]:
 
     Each device starts somewhere else, so that they do not all miss the same values.
     """
-    columns = [sorted(set(column)) for column in zip(*(cell.coordinates for cell in cells), strict=True)]
-    widest = max(range(len(columns)), key=lambda axis: len(columns[axis]), default=None)
-    if widest is None:
+    if len(cells) < 2 or len({cell.op for cell in cells}) > 1:
         return cells
+    columns = [sorted(set(column)) for column in zip(*(cell.coordinates for cell in cells), strict=True)]
+    widest = max(range(len(columns)), key=lambda axis: len(columns[axis]))
     places = [{value: place for place, value in enumerate(column)} for column in columns]
 
     def diagonal(cell: Cell) -> tuple[list[int], int]:

@@ -2,7 +2,6 @@ import json
 import shutil
 
 import dask.config
-import psutil
 import pytest
 
 from tests.helpers import edit, plant, results_of
@@ -48,9 +47,9 @@ class Cluster:
 @pytest.fixture
 def cluster(tmp_path, processes):
     yield Cluster(tmp_path, processes)
-    for process in processes.started:
-        for child in psutil.Process(process.pid).children() if process.poll() is None else ():
-            child.kill()
+    for process in reversed(processes.started):
+        process.terminate()
+        process.wait()
 
 
 def statuses(folder):

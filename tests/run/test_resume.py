@@ -73,10 +73,13 @@ def test_no_child_outlives_the_run_and_the_report_says_that_it_is_partial(
     )
 
 
-def test_a_write_that_fails_part_way_stops_the_run_and_resume_finishes_it(cli, tiny, tmp_path, processes):
+def test_a_write_that_fails_part_way_stops_the_run_and_resume_finishes_it(
+    cli, tiny, tmp_path, processes, monkeypatch
+):
     out = tmp_path / "out"
     cli("sample", "--tier", "weekly", "--out", tmp_path / "plan.json", root=tiny)
     words = ["--root", tiny, "run", tmp_path / "plan.json", "--out", out]
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # its own file would not fit either
     no_room = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))  # noqa: E731
     run = processes.start(*words, preexec_fn=no_room, stderr=subprocess.PIPE, text=True)
     errors = run.communicate()[1]
