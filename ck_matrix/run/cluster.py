@@ -60,6 +60,7 @@ class ClusterPool:
         sources = {name: (path.read_bytes(), path.stat().st_mode) for name, path in paths.items()}
         examples = list({job.target.cell: job for job in jobs}.values())
         host = remote.Host(type(backend), backend.context, examples, sources, self._options)
+        self._client.register_plugin(remote.HostWatcher(self._client.id, self._host))
         self._client.register_plugin(host, name=self._host)
         self._client.submit(remote.check, self._host).result()
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from distributed import WorkerPlugin, get_worker
+from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
 from ck_matrix.backends.protocol import Backend, Context
 from ck_matrix.model.results import Result
@@ -22,7 +22,7 @@ from ck_matrix.model.targets import Job
 from ck_matrix.run.machine import Build, Machine
 from ck_matrix.run.options import RunOptions
 
-__all__ = ["Host", "Parcel", "build_and_run", "build_to_send", "check", "run_parcel"]
+__all__ = ["Host", "HostWatcher", "Parcel", "build_and_run", "build_to_send", "check", "run_parcel"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +73,19 @@ class Host(WorkerPlugin):
         if self._machine:
             self._machine.close()
         shutil.rmtree(self._root, ignore_errors=True)
+
+
+class HostWatcher(SchedulerPlugin):
+    """Takes a `Host` off the workers when its client has gone, since a killed client cannot."""
+
+    def __init__(self, client: str, host: str) -> None:
+        self.client, self.name = client, host
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.client:
+            scheduler.remove_plugin(self.name)
+            if self.name in scheduler.worker_plugins:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
 
 
 def _machine(host: str) -> Machine:

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import dask.config
+import psutil
 import pytest
 
 from tests.helpers import edit, plant, results_of
@@ -69,6 +70,23 @@ def test_killing_one_of_two_workers_loses_nothing(cli, tiny, tmp_path, cluster, 
     doomed.kill()
     assert run.wait() == 1
     assert statuses(tmp_path / "spread") == statuses(tmp_path / "local")
+
+
+def test_a_killed_client_leaves_nothing_on_the_workers(tiny, tmp_path, cluster, processes):
+    def leftovers():
+        # Python keeps one resource tracker for as long as the Dask worker lives.
+        children = {own.pid for own in psutil.Process(worker.pid).children(recursive=True)}
+        found = psutil.process_iter(["cmdline"])
+        running = [own for own in found if own.pid in children and "resource_tracker" not in str(own.info)]
+        return running + list((tmp_path / "only").rglob("ck-matrix-*"))
+
+    plant(tiny, "run", f"touch {tmp_path}/stuck; sleep 600")
+    worker = cluster.add_worker("only", "--no-nanny")
+    run = processes.start("--root", tiny, "daily", "--scheduler", cluster.address)
+    processes.wait_until((tmp_path / "stuck").exists)
+    assert leftovers()
+    run.kill()
+    processes.wait_until(lambda: not leftovers())
 
 
 @pytest.fixture
