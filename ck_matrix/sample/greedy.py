@@ -59,10 +59,10 @@ class Cover:
     def __init__(self, pool: Pool, given: Sequence[int], random: np.random.RandomState) -> None:
         self._pool = pool
         self._times = np.bincount(pool.tuples[list(given)].ravel(), minlength=len(pool.weights))
+        # All rows weigh the same, and few tuples are covered yet, so it is quicker to take those away.
+        self._gains = pool.weights[pool.tuples[0]].sum() - pool.worth(np.flatnonzero(self._times))
         # The fractions break ties, differently each day. They have few bits, so sums stay exact.
-        self._gains = (
-            pool.worth(np.flatnonzero(self._times == 0)) + random.randint(1024, size=len(pool)) / 1024
-        )
+        self._gains += random.randint(1024, size=len(pool)) / 1024
         self._gains[list(given)] -= _TAKEN
 
     def take_best(self, rows: range) -> int | None:
