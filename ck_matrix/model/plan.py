@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -106,8 +106,7 @@ class Plan:
     def _from_document(cls, document: dict[str, Any]) -> Plan:
         backend, axes, records = str(document["backend"]), tuple(document["axes"]), document["targets"]
         targets = tuple(dict.fromkeys(Target.from_record(record, backend, axes) for record in records))
-        for target in targets:
-            _check_id(target)
+        _check_ids(backend, targets)
         shares = document.get("coverage", {})
         return cls(
             backend=backend,
@@ -126,10 +125,19 @@ class Plan:
         )
 
 
-def _check_id(target: Target) -> None:
+def _check_ids(backend: str, targets: Iterable[Target]) -> None:
     """Results and history go by the id, so an edited target must not run under its old one."""
-    full = Target.of(target.backend, target.cell, target.params, {}).id
-    if not set(re.split("[:,]", target.id)) <= set(re.split("[:,]", full)) or not target.id.startswith(
-        Target.of(target.backend, target.cell, {}, {}).id
-    ):
-        raise ValueError(f"the id {target.id} does not match its target, which reads {full}")
+    alike: defaultdict[tuple[Cell, tuple[str, ...]], list[Target]] = defaultdict(list)
+    for target in targets:
+        alike[target.cell, tuple(target.params)].append(target)
+    for (cell, _), own in alike.items():
+        bare = Target.of(backend, cell, {}, {}).id
+        for target, full in zip(
+            own, Target.many(backend, cell, [one.params for one in own], {}), strict=True
+        ):
+            if not target.id.startswith(bare) or not _words(target.id) <= _words(full.id):
+                raise ValueError(f"the id {target.id} does not match its target, which reads {full.id}")
+
+
+def _words(target_id: str) -> set[str]:
+    return set(target_id.replace(":", ",").split(","))
