@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -76,6 +77,8 @@ def main(root: Path | None) -> None:
     """
     # Nothing in this process multiplies matrices, and NumPy's threads take a while to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Commands build many small objects and keep them, so frequent collection only costs time.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -27,12 +27,12 @@ def compare(base: Side, head: Side) -> Difference:
         matrix for matrix in ([old, new] if head.is_page and not base.is_page else [new, old]) if matrix
     ]
     columns = columns_of(*matrices)
-    old_ops = [renamed.get(op, op) for op in (old.ops if old else ())]
+    old_ops = dict.fromkeys(renamed.get(op, op) for op in (old.ops if old else ()))
     difference = Difference(
         base,
         head,
         tuple(columns),
-        added_ops=[op for op in (new.ops if new else ()) if op not in set(old_ops)],
+        added_ops=[op for op in (new.ops if new else ()) if op not in old_ops],
         removed_ops=[op for op in old_ops if not new or op not in new.ops],
         renamed_ops=renamed,
     )
