@@ -53,7 +53,16 @@ def test_fp8_saturates():
     assert rounded.astype("f").tolist() == [448, -448]
 
 
-def test_the_self_test_fails_on_the_interpreter_as_shipped():
-    code = "from ck_matrix.backends.triton.repairs import self_test; self_test()"
+@pytest.mark.parametrize("method", ["create_dot", "binary_op"])
+def test_the_self_test_fails_where_a_repair_has_not_taken_hold(method):
+    code = f"""
+from ck_matrix.backends.triton.repairs import InterpreterBuilder, repair, self_test
+as_shipped = InterpreterBuilder.{method}
+repair()
+print("repaired")
+InterpreterBuilder.{method} = as_shipped
+self_test()
+"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "repaired\n"
     assert "fails its self-test for bfloat16" in done.stderr
