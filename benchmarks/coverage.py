@@ -95,10 +95,10 @@ class Bench:
         chosen = [item for day in range(days) for item in self.day(method, share, day).items()]
         return {t: [self._tuples(cell, own, t) / self.valid[cell, t] for cell, own in chosen] for t in (2, 3)}
 
-    def days_to_touch_all(self, method: Method | None) -> int:
+    def days_to_touch_all(self, method: Method | None, start: int) -> int:
         cell = Cell.of("gemm_universal", {"dtype": "fp16", "layout": "rcr", "gfx": "gfx942"})
         points, seen = self.points[cell], set()
-        for day in itertools.count(1):
+        for day in itertools.count(start + 1):
             own = (
                 [points[i] for i in method(points, _SHARE, random.Random(day))]
                 if method
@@ -106,7 +106,7 @@ class Bench:
             )
             seen.update(tuple(point.values()) for point in own)
             if len(seen) == len(points):
-                return day
+                return day - start
         raise AssertionError
 
 
@@ -149,15 +149,15 @@ def measure() -> list[Figure]:
     def kernels_for(name: str, strength: int, level: float) -> str:
         return next((str(share) for share, own in curves[name].items() if own[strength] >= level), "over 90")
 
+    def days(name: str) -> str:
+        trials = sorted(bench.days_to_touch_all(METHODS[name], start) for start in range(0, 25_000, 5_000))
+        return f"{statistics.median(trials):,} ({trials[0]:,} to {trials[-1]:,})"
+
     return [
         figure("Pairs, mean of 20 days × 16 cells", lambda name: f"{statistics.mean(at_share[name][2]):.1%}"),
         figure("Pairs, worst cell and day", lambda name: f"{min(at_share[name][2]):.1%}", "100%"),
         figure("Triples, mean", lambda name: f"{statistics.mean(at_share[name][3]):.1%}", "93%"),
         figure("Kernels a cell for 99.5% of pairs", lambda name: kernels_for(name, 2, 0.995)),
         figure("Kernels a cell for 93% of triples", lambda name: kernels_for(name, 3, 0.93)),
-        figure(
-            "Days until all 2,384 targets of a cell have run",
-            lambda name: str(bench.days_to_touch_all(METHODS[name])),
-            "138",
-        ),
+        figure("Days until all 2,384 targets of a cell have run, median of five", days, "138"),
     ]

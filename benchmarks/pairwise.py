@@ -46,4 +46,4 @@ def measure() -> list[Figure]:
 
 
 def _others(sizes: list[int]) -> str:
-    return "greedy alone {}; published: best {}, ACTS {}, PICT {}".format(*sizes[1:])
+    return "greedy alone {}; not run here: best known {}, ACTS {}, PICT {}".format(*sizes[1:])
