@@ -83,18 +83,18 @@ class Outcome:
 
 def evaluate(node: Node, columns: Mapping[str, Column], known: dict[Node, Outcome] | None = None) -> Outcome:
     """Work out `node`. Calls on the same columns can share sub-expressions through `known`."""
-    results = {} if known is None else known
-
-    def visit(node: Node) -> Outcome:
-        if node not in results:
-            if node.operator == "variable":
-                results[node] = _from_column(columns[node.value])
-            else:
-                results[node] = _operate(node, [visit(operand) for operand in node.operands])
-        return results[node]
-
     with np.errstate(all="ignore"):
-        return visit(node)
+        return _visit(node, columns, {} if known is None else known)
+
+
+def _visit(node: Node, columns: Mapping[str, Column], known: dict[Node, Outcome]) -> Outcome:
+    # As a closure this would refer to itself, and keep every array alive until the garbage collector ran.
+    if node not in known:
+        if node.operator == "variable":
+            known[node] = _from_column(columns[node.value])
+        else:
+            known[node] = _operate(node, [_visit(operand, columns, known) for operand in node.operands])
+    return known[node]
 
 
 def _from_column(column: Column) -> Outcome:

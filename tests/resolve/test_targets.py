@@ -1,6 +1,8 @@
+import gc
 import itertools
 import json
 import random
+import tracemalloc
 
 import pytest
 
@@ -165,6 +167,25 @@ def test_too_many_linked_points_are_counted_but_not_listed(tiny, monkeypatch):
     assert sum(Project.open(tiny).count().values()) == 122
     with pytest.raises(InputError, match=r"spaces\.loops: past the limit of 5 valid combinations"):
         Project.open(tiny).sample()
+
+
+def test_counting_frees_each_piece_without_waiting_for_the_garbage_collector(tmp_path):
+    rules = {"r": {"require": "(a * b + c * d + e * f + g) % 7 == 0", "reason": "r"}}
+    space = {
+        "ops": ["o"],
+        "params": {name: list(range(14 if name == "g" else 10)) for name in "abcdefg"},
+        "rules": ["r"],
+    }
+    write_root(tmp_path, ops={"o": {}}, backends={"b": {}}, rules=rules, spaces={"s": space})
+    project = Project.open(tmp_path)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert list(project.count().values()) == [2_000_000]
+        assert tracemalloc.get_traced_memory()[1] < 50e6  # one array over the whole space is 112 MB
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 class TestConfig:
