@@ -127,14 +127,14 @@ class Plan:
 
 def _check_ids(backend: str, targets: Iterable[Target]) -> None:
     """Results and history go by the id, so an edited target must not run under its old one."""
-    alike: defaultdict[tuple[Cell, tuple[str, ...]], list[Target]] = defaultdict(list)
+    alike: defaultdict[tuple[Cell, object, object], list[Target]] = defaultdict(list)
     for target in targets:
-        alike[target.cell, tuple(target.params)].append(target)
-    for (cell, _), own in alike.items():
+        # Types too: 1, 1.0 and true are equal, and `Target.many` would spell them all one way.
+        alike[target.cell, tuple(target.params), tuple(map(type, target.params.values()))].append(target)
+    for (cell, _, _), own in alike.items():
         bare = Target.of(backend, cell, {}, {}).id
-        for target, full in zip(
-            own, Target.many(backend, cell, [one.params for one in own], {}), strict=True
-        ):
+        in_full = Target.many(backend, cell, [target.params for target in own], {})
+        for target, full in zip(own, in_full, strict=True):
             if not target.id.startswith(bare) or not _words(target.id) <= _words(full.id):
                 raise ValueError(f"the id {target.id} does not match its target, which reads {full.id}")
 

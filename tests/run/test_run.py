@@ -221,3 +221,15 @@ def test_the_python_api_and_results_that_load_whole(tiny, tmp_path):
     assert Results.load(tmp_path / "out") == results
     best = json.loads((tmp_path / "out" / "best.json").read_text())["best"]
     assert {own["id"] for own in best} == {one.target.id for one in results.results}
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_an_edit_that_only_changes_a_values_type_is_refused_and_blames_that_target(
+    cli, tiny, tmp_path, place
+):
+    plan = json.loads(cli("sample", "--tier", "weekly", "--op", "sum", root=tiny).stdout)
+    edited = plan["targets"][place]
+    edited["params"]["lanes"] = float(edited["params"]["lanes"])
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    result = cli("run", tmp_path / "plan.json", "--out", tmp_path / "out", root=tiny)
+    assert (result.exit_code, f"the id {edited['id']} does not match" in result.stderr) == (2, True)
