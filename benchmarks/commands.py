@@ -6,11 +6,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.figures import Figure, time_command
+from benchmarks.figures import Figure, time_call, time_command
 from benchmarks.roots import times_as_many_ops
 
 _GOALS = {"check": "1 s; 10 s at 360 ops", "render": "1 s; 10 s at 360 ops", "diff": "2 s; 20 s at 360 ops"}
@@ -26,12 +24,6 @@ _CALLS = {
 }
 
 
-def _seconds(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
-
-
 def _api_seconds(root: Path, call: str) -> float:
     """In a new process, so that no cache is warm; imports and loading the root are not counted."""
     code = f"import ck_matrix, timeit; project = ck_matrix.Project.open('{root}')\n"
@@ -40,7 +32,7 @@ def _api_seconds(root: Path, call: str) -> float:
 
 
 def measure() -> list[Figure]:
-    bare = min(_seconds(lambda: subprocess.run([sys.executable, "-c", ""], check=True)) for _ in range(5))
+    bare = min(time_call(lambda: subprocess.run([sys.executable, "-c", ""], check=True)) for _ in range(5))
     figures = [
         Figure(
             "--help",

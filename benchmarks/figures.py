@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-__all__ = ["ROOT", "Figure", "Timing", "time_command"]
+__all__ = ["ROOT", "Figure", "Timing", "time_call", "time_command"]
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,6 +37,12 @@ class Timing:
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def time_call(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
 
 
 def time_command(*words: object, cwd: Path = ROOT, repeats: int = 3, exits: tuple[int, ...] = (0,)) -> Timing:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import random
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.figures import ROOT, Figure, time_command
+from benchmarks.figures import ROOT, Figure, time_call, time_command
 from benchmarks.history import night_of, timed
 from ck_matrix import Plan, Project
 from ck_matrix.model.axes import EVERYTHING
@@ -33,11 +33,9 @@ def _write_shards(plan: Plan, folder: Path) -> list[Path]:
     return parts
 
 
-def _copy_json(files: list[Path]) -> str:
-    started = time.perf_counter()
+def _copy_json(files: list[Path]) -> None:
     for file in files:
         json.dumps(json.loads(file.read_bytes()))
-    return f"{time.perf_counter() - started:.2f} s"
 
 
 def measure() -> list[Figure]:
@@ -56,7 +54,7 @@ def measure() -> list[Figure]:
             commands["merge"] = ["merge", *parts, "--no-record"], [own / "results.json" for own in parts]
             for title, (words, inputs) in commands.items():
                 timings[title].append(str(time_command(*words, "--out", folder / title, repeats=1)))
-                baselines[title].append(_copy_json(inputs))
+                baselines[title].append(f"{time_call(functools.partial(_copy_json, inputs)):.2f} s")
     return [
         Figure(
             f"{title}, {' / '.join(sizes)} targets",

@@ -24,7 +24,7 @@ class Processes:
         return self.started[-1]
 
     def alive(self):
-        found = psutil.process_iter(["environ", "status"])
+        found = psutil.process_iter(["cmdline", "environ", "status"])
         return [own for own in found if (own.info["environ"] or {}).get("TEST_MARK") == self.mark]
 
     @staticmethod

@@ -2,7 +2,6 @@ import json
 import shutil
 
 import dask.config
-import psutil
 import pytest
 
 from tests.helpers import edit, plant, results_of
@@ -75,9 +74,8 @@ def test_killing_one_of_two_workers_loses_nothing(cli, tiny, tmp_path, cluster, 
 def test_a_killed_client_leaves_nothing_on_the_workers(tiny, tmp_path, cluster, processes):
     def leftovers():
         # Python keeps one resource tracker for as long as the Dask worker lives.
-        children = {own.pid for own in psutil.Process(worker.pid).children(recursive=True)}
-        found = psutil.process_iter(["cmdline"])
-        running = [own for own in found if own.pid in children and "resource_tracker" not in str(own.info)]
+        others = [own for own in processes.alive() if own.pid not in (cluster.scheduler.pid, worker.pid)]
+        running = [own for own in others if "resource_tracker" not in str(own.info["cmdline"])]
         return running + list((tmp_path / "only").rglob("ck-matrix-*"))
 
     plant(tiny, "run", f"touch {tmp_path}/stuck; sleep 600")
