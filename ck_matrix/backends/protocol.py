@@ -58,6 +58,10 @@ class Built:
     """Absolute paths of files that the build turned out to read. A change to one rebuilds."""
     assembly: str | None = None
     """The name of a text file in the build folder, against which expectations are checked."""
+    searched: tuple[str, ...] = ()
+    """Folders in which the build looked for its inputs. A new file there with an input's name rebuilds."""
+    signal: int | None = None
+    """The signal that ended the step which failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,8 @@ class Verdict:
     error: str = ""
     metrics: Mapping[str, float] = field(default_factory=dict)
     differences: tuple[str, ...] = ()
+    signal: int | None = None
+    """The signal that ended the program."""
 
 
 class Backend(abc.ABC):
@@ -115,6 +121,10 @@ class Backend(abc.ABC):
 
     def warm_up(self, device: Device) -> None:  # noqa: B027  (optional)
         """Called in a GPU's worker while the first builds run, to get slow imports out of the way."""
+
+    def tool_versions(self) -> Mapping[str, str]:
+        """The compilers and libraries that results record, by name. It is called after `prepare`."""
+        return {}
 
     def code_under_test(self) -> Path:
         """The folder whose git commit the results record."""

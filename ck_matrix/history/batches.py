@@ -12,8 +12,8 @@ import numpy as np
 from ck_matrix.history.names import Names
 from ck_matrix.history.schema import Rows
 from ck_matrix.model.results import Result
+from ck_matrix.model.signatures import signature
 from ck_matrix.model.targets import Cell
-from ck_matrix.triage.signatures import signature
 
 __all__ = ["PASSES", "TICKS", "Batch", "batches_of"]
 

@@ -45,6 +45,7 @@ def read_known_failures(
             reason=_reason(entry),
             link=entry.text("link"),
             location=name.location,
+            signatures=frozenset(" ".join(text.split()) for text in items_of(entry.get("signature"))),
         )
     return failures
 

@@ -8,7 +8,7 @@ from ck_matrix.errors import InputError, Location
 from ck_matrix.files import Folder, Tree
 from ck_matrix.load import exceptions, ops, sampling
 from ck_matrix.load.axes import RESERVED, Vocabulary, read_axes
-from ck_matrix.load.document import Map
+from ck_matrix.load.document import Map, items_of
 from ck_matrix.load.formulas import read_rules
 from ck_matrix.load.limits import MAX_FILES
 from ck_matrix.load.page import read_page
@@ -48,7 +48,7 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
     with faults.catching():
         weights = sampling.read_weights(files, words.ops, faults)
     with faults.catching():
-        tiers = sampling.read_tiers(files, backends, faults)
+        tiers = sampling.read_tiers(files, backends, words)
     matrix = Matrix(
         files=files,
         axes=words.axes,
@@ -65,6 +65,7 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
         known_gaps=exceptions.read_known_gaps(sections.section("known_gaps"), backends, words),
         accepted_warnings=exceptions.read_accepted_warnings(sections.get("accepted_warnings", ())),
         page=read_page(sections.section("page"), files, all_ops, bool(weights), words),
+        irrelevant=tuple(map(str, sections.get("irrelevant", ()))),
     )
     faults.raise_any()
     return matrix
@@ -102,8 +103,8 @@ def _merge(documents: list[Map], faults: Faults) -> Map:
     sections = Map()
     for document in documents:
         for title, section in document.items():
-            if title == "accepted_warnings":
-                sections.setdefault(title, []).extend(section)
+            if title in ("accepted_warnings", "irrelevant"):
+                sections.setdefault(title, []).extend(items_of(section or None))
             elif title != "format":
                 merged = sections.setdefault(title, Map())
                 for name, entry in section.items():

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from ck_matrix.errors import InputError, Location, unknown
 from ck_matrix.files import Tree
+from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map
 from ck_matrix.load.schema import tiers_schema, weights_schema
 from ck_matrix.load.validate import Faults, check_format, read_document, validate
@@ -46,8 +47,9 @@ def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
     return weights
 
 
-def read_tiers(files: Tree, backends: Collection[str], faults: Faults) -> dict[str, Tier]:
+def read_tiers(files: Tree, backends: Collection[str], words: Vocabulary) -> dict[str, Tier]:
     """The built-in tiers, changed and added to by the file."""
+    faults = words.faults
     tiers = {tier.name: tier for tier in _BUILT_IN_TIERS}
     found = [name for name in files.names("sampling") if name.lower() in (TIERS_FILE, "sampling/tiers.yml")]
     if not found:
@@ -69,5 +71,15 @@ def read_tiers(files: Tree, backends: Collection[str], faults: Faults) -> dict[s
             entry.text("method", tier.method),
             {**tier.budget, **{str(backend): number.number for backend, number in budgets.items()}},
             entry["strength"].number if "strength" in entry else tier.strength,
+            _devices(entry, words),
         )
     return tiers
+
+
+def _devices(entry: Map, words: Vocabulary) -> tuple[str, ...]:
+    if "verify" not in entry:
+        return ()
+    for axis in words.axes.values():
+        if axis.is_device:
+            return words.find_all(entry["verify"], axis.find)
+    raise InputError("`verify` names devices, and no axis has `device: true`", entry["verify"].location)

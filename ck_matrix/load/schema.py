@@ -129,7 +129,7 @@ _SPACE = _record(
         "derive": _by_name(_text(), "Expressions worked out for each target and given to the driver."),
         "problems": {"type": "array", "items": _PROBLEM, "description": "The sizes at which a target runs."},
         "expect": _by_name(_EXPECTATION),
-        "sources": _names("Files of the root that the build reads."),
+        "sources": _names("Files, folders or globs of the root that builds and runs read."),
         **_DRIVER,
     },
 )
@@ -219,6 +219,7 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
     failure = exception | {
         "when": _text("The targets concerned."),
         "status": _names("How they fail; in any way unless given.", sorted(FAILURES)) | {"items": statuses},
+        "signature": _names("Their messages, as triage prints them; any message unless given."),
         "link": _text("Where the fault is tracked."),
     }
     sections = {
@@ -237,6 +238,7 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
             _record("Supported cells with no valid target.", exception, "cells", "reason")
         ),
         "accepted_warnings": {"type": ["array", "null"], "items": _ACCEPTED},
+        "irrelevant": _names("Files that no build or test reads, as globs, beside prose and logs."),
         "page": _PAGE,
     }
     return _DIALECT | _record("A file of a ck-matrix root.", sections, "format")
@@ -248,6 +250,7 @@ def tiers_schema() -> Schema:
         "method": {"enum": list(METHODS), "description": "How targets are chosen."},
         "budget": budget | {"type": ["integer", "object"], "additionalProperties": budget},
         "strength": _number("2 for pairs, 3 for triples.", 2, "integer") | {"maximum": 3},
+        "verify": _names("Devices whose targets must run on that very device, or the run fails."),
     }
     return _DIALECT | _record(
         "Tiers.", {"format": _FORMAT, "tiers": _by_name(_record("A tier.", tier))}, "format"

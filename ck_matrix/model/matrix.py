@@ -84,6 +84,8 @@ class Tier:
     budget: Mapping[str, int] = field(default_factory=lambda: {"default": 64})
     """Targets for each device, by back end; `default` serves the others."""
     strength: int = 2
+    verify: tuple[str, ...] = ()
+    """Devices whose targets must run on that very device."""
 
     def budget_for(self, backend: str) -> int:
         return self.budget.get(backend, self.budget["default"])
@@ -117,6 +119,8 @@ class Matrix:
     known_gaps: Mapping[str, KnownGap]
     accepted_warnings: tuple[AcceptedWarning, ...]
     page: Page
+    irrelevant: tuple[str, ...] = ()
+    """Globs of the files that no build or test reads, beside those that are so by default."""
 
     @property
     def device_axis(self) -> str | None:

@@ -122,6 +122,8 @@ class Results:
     results: tuple[Result, ...]
     commit: str | None = None
     """The commit of the code under test, where it lies in a git repository."""
+    uncommitted: bool = False
+    """Whether the code differed from that commit."""
     only: str = ""
     """The filter that narrowed the plan, such as `gfx=gfx942`."""
     shard: tuple[int, int] | None = None
@@ -166,7 +168,7 @@ class Results:
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> Results:
-        own = {name: document[name] for name in Results.__match_args__}
+        own = {name: document[name] for name in Results.__match_args__ if name in document}
         own |= {name: tuple(own[name]) for name in ("axes", "arguments", "shard") if own[name] is not None}
         own["results"] = tuple(Result.from_record(one, own["backend"], own["axes"]) for one in own["results"])
         return cls(**own)

@@ -103,6 +103,8 @@ class KnownFailure:
     reason: str
     link: str
     location: Location
+    signatures: frozenset[str] = frozenset()
+    """The only messages with which it is known to fail. With none, any message will do."""
 
 
 @dataclass(frozen=True, slots=True)

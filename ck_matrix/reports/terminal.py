@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from ck_matrix.model.signatures import telling_line
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import by_op, evidence, headline
 from ck_matrix.triage.describe import heading
-from ck_matrix.triage.signatures import telling_line
 
 __all__ = ["terminal_report"]
 

@@ -1,11 +1,15 @@
-"""The valid points of a space in one cell, numbered, and held as a product of small tables."""
+"""The valid points of a space in one cell: what the rest of the package may ask of them.
+
+A point is one value for each parameter. Many points travel together as `Codes`, an array that holds the
+position of each value in its parameter's list. How the valid points are stored is up to each subclass, so
+that a space too wide to list can stand beside one that is a plain table.
+"""
 
 from __future__ import annotations
 
+import abc
 import functools
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,91 +17,102 @@ from numpy.typing import ArrayLike, NDArray
 
 from ck_matrix.model.targets import Scalar
 
-__all__ = ["Codes", "Factor", "Points"]
+__all__ = ["FREE", "Codes", "Points"]
 
 Codes = NDArray[np.intp]
-"""A row for each point and a column for each parameter, holding the position of the value in its list."""
+"""A row for each point and a column for each parameter."""
+
+FREE = -1
+"""The code of a parameter that a partial point leaves open, and of a value that the space does not list."""
 
 
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """The valid combinations of some parameters, whatever the others are."""
+class Points(abc.ABC):
+    """The points have a fixed order, which depends only on which of them are valid."""
 
-    names: tuple[str, ...]
-    sizes: tuple[int, ...]
-    keys: NDArray[np.int64]
-    """Positions in the parameters' cross product, sorted."""
-
-    def codes(self, rows: Any = slice(None)) -> Codes:
-        return np.stack(np.unravel_index(self.keys[rows], self.sizes), axis=-1)
-
-    def column(self, column: int) -> NDArray[np.int64]:
-        return self.keys // math.prod(self.sizes[column + 1 :]) % self.sizes[column]
-
-    @functools.cached_property
-    def taken(self) -> tuple[int, ...]:
-        """For each parameter, how many of its values some valid combination has."""
-        return tuple(int(np.count_nonzero(np.bincount(self.column(own)))) for own in range(len(self.sizes)))
-
-
-class Points:
-    """Points are numbered from 0 in an order that depends only on which points are valid and linked."""
-
-    def __init__(self, params: Mapping[str, Sequence[Scalar]], factors: Sequence[Factor], count: int) -> None:
+    def __init__(self, params: Mapping[str, Sequence[Scalar]], count: int) -> None:
         self.params = params
-        self.factors = factors
         self.count = count
-        position = {name: column for column, name in enumerate(params)}
-        self.columns = [[position[name] for name in factor.names] for factor in factors]
-        """For each factor, its parameters' columns."""
 
     @functools.cached_property
     def sizes(self) -> tuple[int, ...]:
+        """The number of listed values of each parameter."""
         return tuple(map(len, self.params.values()))
 
-    @functools.cached_property
-    def varying(self) -> dict[int, int]:
+    @property
+    @abc.abstractmethod
+    def varying(self) -> Mapping[int, int]:
         """The columns in which valid points differ, with the number of values that each takes."""
-        pairs = zip(self.factors, self.columns, strict=True)
-        return dict(
-            sorted(item for f, own in pairs for item in zip(own, f.taken, strict=True) if item[1] > 1)
-        )
 
-    def codes(self, numbers: ArrayLike) -> Codes:
-        rest = np.asarray(numbers, np.int64)
-        codes = np.zeros((len(rest), len(self.params)), np.intp)
-        for factor, columns in zip(self.factors, self.columns, strict=True):
-            rest, rows = np.divmod(rest, len(factor.keys))
-            codes[:, columns] = factor.codes(rows)
-        return codes
+    @abc.abstractmethod
+    def nth(self, positions: ArrayLike) -> Codes:
+        """The points at these positions, counted from 0."""
 
-    def numbers(self, codes: Codes) -> NDArray[np.int64]:
-        """The inverse of `codes`, with -1 for a point that is not valid."""
-        numbers = np.zeros(len(codes), np.int64)
-        valid = np.full(len(codes), self.count > 0)
-        for factor, columns in reversed(list(zip(self.factors, self.columns, strict=True))):
-            keys = np.ravel_multi_index(tuple(codes[:, columns].T), factor.sizes)
-            rows = np.minimum(factor.keys.searchsorted(keys), len(factor.keys) - 1)
-            valid &= factor.keys[rows] == keys
-            numbers = numbers * len(factor.keys) + rows
-        return np.where(valid, numbers, -1)
+    @abc.abstractmethod
+    def positions(self, codes: Codes) -> NDArray[Any]:
+        """The inverse of `nth`, with -1 for a point that is not valid."""
 
-    def values(self, numbers: ArrayLike) -> list[dict[str, Scalar]]:
-        codes = self.codes(numbers)
-        columns = [np.array(own, object)[codes[:, column]] for column, own in enumerate(self.params.values())]
-        rows = np.stack(columns, axis=-1).tolist() if columns else [()] * len(codes)
+    @abc.abstractmethod
+    def combinations(self, columns: Sequence[int]) -> Codes:
+        """One partial point for each combination of values that valid points have in these columns."""
+
+    @abc.abstractmethod
+    def complete(self, partial: Codes, random: np.random.RandomState) -> Codes:
+        """Fill in the `FREE` codes so that each row is valid. A row that cannot be completed is left out."""
+
+    def contains(self, codes: Codes) -> NDArray[np.bool_]:
+        is_listed = (codes >= 0).all(axis=1)
+        is_valid: NDArray[np.bool_] = is_listed & (self.positions(np.maximum(codes, 0)) >= 0)
+        return is_valid
+
+    def sample(self, size: int, random: np.random.RandomState) -> Codes:
+        """Distinct points in their order: all if `size` allows, else those of `size` uniform draws."""
+        if self.count <= size:
+            return self.nth(np.arange(self.count))
+        return self.nth(np.unique(random.randint(self.count, size=size, dtype=np.int64)))
+
+    def encode(self, points: Sequence[Mapping[str, Scalar]]) -> Codes:
+        """A value that is missing or not listed becomes `FREE`, as does all of a point with a foreign key."""
+        lookups: dict[str, dict[Scalar | None, int]] = {}
+        for name, values in self.params.items():
+            lookups[name] = {value: code for code, value in enumerate(values)}
+        rows = []
+        for point in points:
+            if point.keys() <= lookups.keys():
+                rows.append([lookup.get(point.get(name), FREE) for name, lookup in lookups.items()])
+            else:
+                rows.append([FREE] * len(lookups))
+        return np.array(rows, np.intp).reshape(len(points), len(lookups))
+
+    def decode(self, codes: Codes) -> list[dict[str, Scalar]]:
+        if not self.params:
+            return [{} for _ in codes]
+        columns = []
+        for column, values in enumerate(self.params.values()):
+            columns.append(np.array(values, object)[codes[:, column]])
+        rows = np.stack(columns, axis=-1).tolist()
         return [dict(zip(self.params, row, strict=True)) for row in rows]
 
-    def find(self, points: Sequence[Mapping[str, Scalar]]) -> list[int]:
-        """Each point's number, or -1 where it is not one of these."""
-        places = [{value: code for code, value in enumerate(own)} for own in self.params.values()]
-        rows = [
-            [own.get(point.get(name), -1) for name, own in zip(self.params, places, strict=True)]  # type: ignore[arg-type]
-            for point in points
+    def has(self, points: Sequence[Mapping[str, Scalar]]) -> list[bool]:
+        """Which of these points, given by their values, are valid."""
+        is_valid = self.contains(self.encode(points)).tolist()
+        # With no parameter at all, no code can show that a point has a foreign key.
+        return [
+            valid and len(point) == len(self.params) for valid, point in zip(is_valid, points, strict=True)
         ]
-        codes = np.array(rows, np.intp).reshape(len(points), len(self.params))
-        is_known = (codes >= 0).all(axis=1) & np.array(
-            [point.keys() <= self.params.keys() for point in points], bool
-        )
-        found: list[int] = np.where(is_known, self.numbers(np.maximum(codes, 0)), -1).tolist()
+
+    # By position. Only the sampler and this package should need these.
+
+    def codes(self, numbers: ArrayLike) -> Codes:
+        return self.nth(numbers)
+
+    def numbers(self, codes: Codes) -> NDArray[Any]:
+        return self.positions(codes)
+
+    def values(self, numbers: ArrayLike) -> list[dict[str, Scalar]]:
+        return self.decode(self.nth(numbers))
+
+    def find(self, points: Sequence[Mapping[str, Scalar]]) -> list[int]:
+        found: list[int] = np.where(
+            self.has(points), self.positions(np.maximum(self.encode(points), 0)), -1
+        ).tolist()
         return found

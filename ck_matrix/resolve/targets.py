@@ -20,7 +20,8 @@ from ck_matrix.model.spaces import Formula, Rule, Space
 from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
 from ck_matrix.resolve.join import Linked, UndefinedRuleError, split
-from ck_matrix.resolve.points import Factor, Points
+from ck_matrix.resolve.points import Codes, Points
+from ck_matrix.resolve.product import Factor, ProductPoints
 
 __all__ = ["MAX_CANDIDATES", "MAX_LINKED_POINTS", "Candidates", "Resolver"]
 
@@ -151,6 +152,11 @@ class Resolver:
         space = self.matrix.spaces[self.backend, cell.op]
         return Target.many(self.backend, cell, self.points(cell).values(numbers), space.defaults)
 
+    def targets_at(self, cell: Cell, codes: Codes) -> list[Target]:
+        """The targets that these points of the cell stand for."""
+        space = self.matrix.spaces[self.backend, cell.op]
+        return Target.many(self.backend, cell, self.points(cell).decode(codes), space.defaults)
+
     def all_targets(self, cell: Cell) -> Iterator[Target]:
         count = self.points(cell).count
         for start in range(0, count, _BATCH):
@@ -159,12 +165,12 @@ class Resolver:
     def _resolve(self, cell: Cell) -> Points:
         candidates = self.candidates(cell)
         if candidates is None or (parts := candidates.parts()) is None:
-            return Points({}, [], 0)
+            return ProductPoints({}, [], 0)
         with candidates.naming_the_rule():
             factors = [self._factor(part, candidates.binding.space) for part in parts]
         factors += [candidates.listed] if candidates.listed else []
         count = math.prod(len(factor.keys) for factor in factors)
-        points = Points(candidates.params, factors, count) if count else Points({}, [], 0)
+        points = ProductPoints(candidates.params, factors, count) if count else ProductPoints({}, [], 0)
         return self._points.setdefault((repr(points.params), *factors), points)
 
     def _factor(self, part: Linked, space: Space) -> Factor:

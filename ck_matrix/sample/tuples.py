@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.model.plan import Coverage, Share
-from ck_matrix.resolve.points import Codes, Factor, Points
+from ck_matrix.resolve.points import Codes, Points
+from ck_matrix.resolve.product import Factor
 
 __all__ = ["Tuples", "coverage_of", "valid_tuples", "witnesses"]
 

@@ -12,10 +12,10 @@ import yaml
 from ck_matrix.errors import Fault, InputError, Location
 from ck_matrix.load.document import compose, plain
 from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.signatures import telling_line
 from ck_matrix.model.targets import Scalar
 from ck_matrix.triage.conditions import Clause
 from ck_matrix.triage.groups import Group
-from ck_matrix.triage.signatures import telling_line
 
 __all__ = ["can_quarantine", "entries_yaml", "with_entries"]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ck_matrix.model.axes import Selector
 from ck_matrix.model.results import Result
+from ck_matrix.model.signatures import signature
 from ck_matrix.model.targets import Target
 from ck_matrix.resolve.cells import supported_cells
 from ck_matrix.resolve.targets import Resolver
@@ -16,7 +17,6 @@ from ck_matrix.triage.features import Array, Features, inside
 from ck_matrix.triage.groups import Confirmation, Group
 from ck_matrix.triage.neighbours import Candidates, next_questions, undecided
 from ck_matrix.triage.separate import Cause, causes, shared
-from ck_matrix.triage.signatures import signature
 
 __all__ = ["MOST_RUNS", "Runner", "triage"]
 

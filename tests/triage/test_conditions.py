@@ -7,12 +7,12 @@ import pytest
 
 from benchmarks.triage import OP, Trial
 from ck_matrix import Project, Result
+from ck_matrix.model.signatures import signature
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.triage.conditions import value_of
 from ck_matrix.triage.describe import remarks
 from ck_matrix.triage.entries import entries_yaml
 from ck_matrix.triage.inquiry import triage
-from ck_matrix.triage.signatures import signature
 from tests.helpers import REPO, edit
 from tests.history.nights import day, passing, with_devices, wrong
 
