@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,6 +15,7 @@ from ck_matrix.errors import InputError, Location
 __all__ = [
     "MAX_FILE_BYTES",
     "Folder",
+    "MemoryTree",
     "Tree",
     "decode",
     "read_bytes",
@@ -67,6 +69,34 @@ class Folder:
     def label(self, name: str) -> str:
         path = self.path.absolute() / name
         return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryTree:
+    """Files that are not written yet, so that a root can be loaded before it is on disk."""
+
+    files: Mapping[str, str]
+    below: Tree | None = None
+    """The tree that they would be written into. Its other files show through."""
+    source: str = ""
+    """What they were made from, for messages."""
+
+    def names(self, folder: str) -> list[str]:
+        names = {name for name in self.files if name.startswith(f"{folder}/")}
+        return sorted(names.union(self.below.names(folder) if self.below else ()))
+
+    def has(self, name: str) -> bool:
+        return name in self.files or (self.below is not None and self.below.has(name))
+
+    def read(self, name: str) -> bytes:
+        if self.below and name not in self.files:
+            return self.below.read(name)
+        return self.files[name].encode()
+
+    def label(self, name: str) -> str:
+        if self.below:
+            return self.below.label(name)
+        return f"{self.source} (as {name})" if self.source else name
 
 
 def read_bytes(path: Path, name: str | None = None, limit: int = MAX_FILE_BYTES) -> bytes:

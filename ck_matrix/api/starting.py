@@ -5,18 +5,17 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.errors import Fault, InputError, Location
-from ck_matrix.files import Folder, write_atomically
+from ck_matrix.files import Folder, MemoryTree, write_atomically
 from ck_matrix.importing import Imported, import_page
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.render.markdown import render_markdown
 
-__all__ = ["import_table", "init_root"]
+__all__ = ["import_table", "init_root", "write_root"]
 
 _STARTER = Path(__file__).parents[1] / "starter"
 
@@ -35,7 +34,7 @@ def import_table(
     means: `supported`, `unsupported`, `blank`, or the name of a further state.
     """
     imported = import_page(Path(file), axes, marks)
-    _write_root(Path(out), imported.files, imported.matrix, force)
+    write_root(Path(out), imported.files, imported.matrix, force)
     return imported
 
 
@@ -47,32 +46,15 @@ def init_root(out: Path | str, *, force: bool = False) -> list[str]:
         if path.is_file() and "__pycache__" not in path.parts
     }
     files["reports/.gitignore"] = "runs/\nhistory.sqlite*\n"
-    return _write_root(Path(out), files, load_matrix(_STARTER), force)
+    return write_root(Path(out), files, load_matrix(_STARTER), force)
 
 
-@dataclass(frozen=True, slots=True)
-class _Overlay:
-    """A folder as it would be with `files` written into it."""
+def write_root(out: Path, files: Mapping[str, str], matrix: Matrix, force: bool) -> list[str]:
+    """Write `files` into `out`, with a schema for editors and the page of `matrix`, and give their names.
 
-    folder: Folder
-    files: Mapping[str, str]
-
-    def names(self, folder: str) -> list[str]:
-        return sorted(
-            {*self.folder.names(folder), *(own for own in self.files if own.startswith(f"{folder}/"))}
-        )
-
-    def has(self, name: str) -> bool:
-        return name in self.files or self.folder.has(name)
-
-    def read(self, name: str) -> bytes:
-        return self.files[name].encode() if name in self.files else self.folder.read(name)
-
-    def label(self, name: str) -> str:
-        return self.folder.label(name)
-
-
-def _write_root(out: Path, files: Mapping[str, str], matrix: Matrix, force: bool) -> list[str]:
+    `matrix` is what `files` load as. Without `force`, nothing is written if one of the files exists or `out`
+    holds a matrix already. With it, nothing is written unless the files that stay fit the new ones.
+    """
     schema = matrix_schema({name: list(axis.values) for name, axis in matrix.axes.items()})
     files = {
         **files,
@@ -90,7 +72,7 @@ def _write_root(out: Path, files: Mapping[str, str], matrix: Matrix, force: bool
         )
     if others:  # the files that stay may not fit the new ones
         try:
-            load_matrix(_Overlay(folder, files))
+            load_matrix(MemoryTree(files, below=folder))
         except InputError as error:
             raise InputError(
                 [Fault("nothing was written, as it would not fit these files"), *error.faults]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.errors import Fault, InputError, Location
-from ck_matrix.files import decode, read_bytes
+from ck_matrix.files import MemoryTree, decode, read_bytes
 from ck_matrix.importing.columns import Table, find_tables
 from ck_matrix.importing.delimited import read_delimited
 from ck_matrix.importing.draft import Draft, make_draft
@@ -43,26 +43,6 @@ class Imported:
     """What the page says and the matrix does not."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Memory:
-    """A tree whose messages name the page that it came from."""
-
-    page: str
-    files: Mapping[str, str]
-
-    def names(self, folder: str) -> list[str]:
-        return sorted(name for name in self.files if name.startswith(f"{folder}/"))
-
-    def has(self, name: str) -> bool:
-        return name in self.files
-
-    def read(self, name: str) -> bytes:
-        return self.files[name].encode()
-
-    def label(self, name: str) -> str:
-        return f"{self.page} (as {name})"
-
-
 def matrix_of_page(path: Path, like: Matrix | None = None) -> Matrix:
     """The matrix that a page shows. Nothing is written. Columns that `like` has get its axes and values."""
     return import_page(path, like=like).matrix
@@ -87,7 +67,7 @@ def import_page(
     if not draft.entries:
         raise InputError(draft.unplaced or _NO_TABLE, Location(file))
     files = root_files(draft)
-    matrix = load_matrix(_Memory(file, files))
+    matrix = load_matrix(MemoryTree(files, source=file))
     unplaced = [*draft.unplaced, *_stray_rows(sheet, tables, file), *_lost_marks(draft, matrix)]
     return Imported(files, matrix, tuple(sorted(unplaced, key=lambda fault: fault.location or Location(""))))
 
