@@ -30,7 +30,8 @@ from ck_matrix.history.speed import Slowdown, find_slowdowns
 from ck_matrix.model.results import Run
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.sample.plan import Request, make_plan
+from ck_matrix.sample.plan import make_plan
+from ck_matrix.sample.request import PlanRequest
 
 FIRST = datetime.date(2026, 1, 1)
 NOISE, SLOWDOWN, SLOW_OP = 0.03, 1.15, "gemm_multi_d"
@@ -85,7 +86,7 @@ def detection(project: Project, path: Path, nights: int, warm_up: int, seed: int
     """
     resolver, noise, false_alarms, caught = project.resolver(), random.Random(seed), 0, 0
     days = [FIRST + datetime.timedelta(day) for day in range(warm_up + nights + 1)]
-    request = advised(path, resolver, Request(project.matrix.tier("daily"), date=FIRST), True, None)
+    request = advised(path, resolver, PlanRequest(project.matrix.tier("daily"), date=FIRST), True, None)
     sentinels = [own for own in request.priorities if own.reason == SENTINEL]
     plans = [
         make_plan(resolver, dataclasses.replace(request, date=day, priorities=sentinels)) for day in days

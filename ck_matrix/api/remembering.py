@@ -35,7 +35,7 @@ def history(
     """Where each supported cell stands, and what the `days` up to `date` (today in UTC) covered."""
     from ck_matrix.history.database import reading
     from ck_matrix.history.overview import overview
-    from ck_matrix.sample.plan import today
+    from ck_matrix.sample.request import today
 
     path = history_path(project, history_file)
     if history_file and not path.exists():

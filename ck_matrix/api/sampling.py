@@ -37,7 +37,8 @@ def sample(
 
     Only `history` and `time_budget`, which is in seconds, make the plan depend on earlier runs.
     """
-    from ck_matrix.sample.plan import Request, make_plan, today
+    from ck_matrix.sample.plan import make_plan
+    from ck_matrix.sample.request import PlanRequest, today
 
     resolver, chosen = project.resolver(backend, config), project.matrix.tier(tier)
     given: dict[str, object] = {"budget": budget, "strength": strength, "steps": steps, "since": since}
@@ -55,7 +56,7 @@ def sample(
             raise InputError(f"--{name} has no meaning for the tier {chosen.name}")
     if (budget is not None and budget < 1) or strength not in (None, 2, 3):
         raise InputError("the budget is at least 1, and the strength is 2 or 3")
-    request = Request(
+    request = PlanRequest(
         chosen, project.matrix.selector(where or {}), date or today(), seed, budget, strength, steps
     )
     if chosen.method == "changed":
@@ -71,7 +72,7 @@ def sample(
 
 def plan_of(project: Workspace, ids: Iterable[str], within: Plan | None = None) -> Plan:
     """A plan of just the named targets. `within` is the plan that they came from, whose config then holds."""
-    from ck_matrix.sample.plan import today
+    from ck_matrix.sample.request import today
 
     known = {target.id: target for target in within.targets} if within else {}
     targets = tuple(dict.fromkeys(known.get(name) or parse_target(project.matrix, name) for name in ids))

@@ -11,14 +11,14 @@ from ck_matrix.history.names import Names
 from ck_matrix.history.priorities import priorities
 from ck_matrix.resolve.cells import supported_cells
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.sample.plan import Request
+from ck_matrix.sample.request import PlanRequest
 
 __all__ = ["advised"]
 
 
 def advised(
-    path: Path, resolver: Resolver, request: Request, with_priorities: bool, seconds: float | None
-) -> Request:
+    path: Path, resolver: Resolver, request: PlanRequest, with_priorities: bool, seconds: float | None
+) -> PlanRequest:
     """Beside `seconds`, a budget in the request is an upper limit."""
     cells = supported_cells(resolver.matrix, request.selection)
     budget = request.budget or request.tier.budget_for(resolver.backend)

@@ -14,8 +14,8 @@ from ck_matrix.history.sentinels import SENTINEL, choose_sentinels
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.known import known_points
 from ck_matrix.resolve.targets import Resolver
+from ck_matrix.sample.request import Priority
 from ck_matrix.sample.rotation import generator
-from ck_matrix.sample.wishes import Priority
 
 __all__ = ["priorities"]
 

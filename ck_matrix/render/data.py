@@ -54,7 +54,7 @@ def render_json(matrix: Matrix) -> str:
                 "supported": standing.supported,
                 "mark": mark_of(matrix, standing),
                 "state": standing.state,
-                "causes": [cause.name for cause in standing.causes],
+                "causes": [cause.label for cause in standing.causes],
                 "needs": standing.options,
             }
         )

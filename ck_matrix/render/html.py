@@ -132,7 +132,7 @@ def _rows(matrix: Matrix, order: Sequence[str], results: Results | None) -> tupl
         values = cell.values
         text = texts.setdefault(_cell_text(standing, own), len(texts))
         row.cells.append([rank, text, *(places[axis, values[axis]] for axis in row.op.values)])
-        deciding = [cause.name.removeprefix("note ") for cause in standing.causes]
+        deciding = [cause.name for cause in standing.causes if cause.kind == "note"]
         deciding += [note.name for note in standing.needs]
         row.notes.update(dict.fromkeys(name for name in deciding if name in matrix.notes))
     return list(rows.values()), list(texts)
@@ -140,6 +140,6 @@ def _rows(matrix: Matrix, order: Sequence[str], results: Results | None) -> tupl
 
 def _cell_text(standing: Standing, outcomes: Mapping[str, int]) -> str:
     lines = [f"{number:,} {look}" for look, number in outcomes.items()]
-    lines += [f"see {cause.name}" for cause in standing.causes if cause.name.startswith("note ")]
+    lines += [f"see {cause.label}" for cause in standing.causes if cause.kind == "note"]
     lines += [f"needs note {note.name}" for note in standing.needs if standing.supported]
     return "\n".join(lines)

@@ -6,31 +6,38 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from ck_matrix.errors import Location
 from ck_matrix.model.axes import EVERYTHING, Selector, any_matches
 from ck_matrix.model.matrix import Matrix, Note, Op
 from ck_matrix.model.targets import Cell
 
-__all__ = ["Cause", "Standing", "standings", "supported_cells"]
+__all__ = ["CellCause", "Standing", "standings", "supported_cells"]
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Cause:
+@dataclass(frozen=True, slots=True)
+class CellCause:
     """One declaration that keeps a cell from being supported."""
 
+    kind: Literal["op", "note", "state"]
     name: str
-    """Such as `note 7`."""
+    """The name of that op, note or state."""
     text: str
     location: Location
+
+    @property
+    def label(self) -> str:
+        """How messages, pages and the JSON export name the cause, such as `note 7`."""
+        return "its op" if self.kind == "op" else f"{self.kind} {self.name}"
 
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """Where an implemented cell stands."""
+    """An implemented cell: whether it is supported, why not, and what it needs."""
 
     cell: Cell
-    causes: tuple[Cause, ...]
+    causes: tuple[CellCause, ...]
     state: str | None
     """The further state that it is in, unless something turns it off outright."""
     needs: tuple[Note, ...]
@@ -42,7 +49,10 @@ class Standing:
 
     @property
     def options(self) -> dict[str, str]:
-        return {option: value for note in self.needs for option, value in note.needs.items()}
+        options: dict[str, str] = {}
+        for note in self.needs:
+            options.update(note.needs)
+        return options
 
 
 def supported_cells(matrix: Matrix, selection: Selector = EVERYTHING) -> list[Cell]:
@@ -52,44 +62,72 @@ def supported_cells(matrix: Matrix, selection: Selector = EVERYTHING) -> list[Ce
 
 def standings(matrix: Matrix, selection: Selector = EVERYTHING) -> Iterator[Standing]:
     """Every implemented cell of the selection, in the order of the table."""
-    notes: defaultdict[str, list[Note]] = defaultdict(list)
-    for note in matrix.notes.values():
-        for name in {
-            op for selector in (*note.unsupported, *note.only, *note.when) for op in selector.ops or ()
-        }:
-            notes[name].append(note)
+    notes = _notes_by_op(matrix)
     for op in matrix.ops.values():
+        # A selection on an axis leaves out the ops that lack that axis.
         if selection.has_op(op.name) and set(selection.values) <= set(op.values):
             for cell in _cells(matrix, op, selection):
                 yield _standing(matrix, op, notes[op.name], cell)
 
 
+def _notes_by_op(matrix: Matrix) -> defaultdict[str, list[Note]]:
+    """An index, so that a cell is held only against the notes that name its op."""
+    notes: defaultdict[str, list[Note]] = defaultdict(list)
+    for note in matrix.notes.values():
+        op_names: set[str] = set()
+        for selector in (*note.unsupported, *note.only, *note.when):
+            op_names.update(selector.ops or ())
+        for op_name in op_names:
+            notes[op_name].append(note)
+    return notes
+
+
 def _cells(matrix: Matrix, op: Op, selection: Selector) -> Iterator[Cell]:
-    lists = []
+    choices = []
     for axis, values in op.values.items():
         wanted = selection.values.get(axis, frozenset(values)).intersection(values)
-        lists.append([(axis, value) for value in matrix.axes[axis].values if value in wanted])
-    return (Cell(op.name, tuple(sorted(coordinates))) for coordinates in itertools.product(*lists))
+        choices.append([(axis, value) for value in matrix.axes[axis].values if value in wanted])
+    for coordinates in itertools.product(*choices):
+        yield Cell(op.name, tuple(sorted(coordinates)))
 
 
 def _standing(matrix: Matrix, op: Op, notes: Sequence[Note], cell: Cell) -> Standing:
-    causes = [
-        Cause("its op", "The op declares it unsupported.", selector.location or op.location)
-        for selector in op.unsupported
-        if selector.matches(cell)
-    ]
+    causes = []
+    for selector in op.unsupported:
+        if selector.matches(cell):
+            location = selector.location or op.location
+            causes.append(CellCause("op", op.name, "The op declares it unsupported.", location))
+
+    needs = []
     for note in notes:
-        against = [selector for selector in note.unsupported if selector.matches(cell)]
-        if not any_matches(note.only, cell):
-            against += [selector for selector in note.only if selector.has_op(op.name)]
-        if against:
-            causes.append(Cause(f"note {note.name}", note.text, against[0].location or note.location))
-    state = (
-        None
-        if causes
-        else next((name for name, cells in op.states.items() if any_matches(cells, cell)), None)
-    )
+        if selector_against := _selector_against(note, cell):
+            causes.append(CellCause("note", note.name, note.text, selector_against.location or note.location))
+        if any_matches(note.when, cell):
+            needs.append(note)
+
+    # A state such as "planned" counts only for a cell that nothing above has turned off.
+    state = None if causes else _state(op, cell)
     if state and not matrix.states[state].supported:
-        where = op.states[state][0].location or op.location
-        causes.append(Cause(f"state {state}", matrix.states[state].meaning, where))
-    return Standing(cell, tuple(causes), state, tuple(note for note in notes if any_matches(note.when, cell)))
+        location = op.states[state][0].location or op.location
+        causes.append(CellCause("state", state, matrix.states[state].meaning, location))
+    return Standing(cell, tuple(causes), state, tuple(needs))
+
+
+def _selector_against(note: Note, cell: Cell) -> Selector | None:
+    """The first part of the note that turns the cell off."""
+    for selector in note.unsupported:
+        if selector.matches(cell):
+            return selector
+    # `only` turns off all other cells of the ops that it names.
+    if not any_matches(note.only, cell):
+        for selector in note.only:
+            if selector.has_op(cell.op):
+                return selector
+    return None
+
+
+def _state(op: Op, cell: Cell) -> str | None:
+    for state, selectors in op.states.items():
+        if any_matches(selectors, cell):
+            return state
+    return None

@@ -23,7 +23,7 @@ from ck_matrix.resolve.join import Linked, UndefinedRuleError, split
 from ck_matrix.resolve.points import Codes, Points
 from ck_matrix.resolve.product import Factor, ProductPoints
 
-__all__ = ["MAX_CANDIDATES", "MAX_LINKED_POINTS", "Candidates", "Resolver"]
+__all__ = ["MAX_CANDIDATES", "MAX_LINKED_POINTS", "CellSpace", "Resolver"]
 
 MAX_CANDIDATES = 10**9
 """Raw combinations of one space."""
@@ -34,7 +34,7 @@ _BATCH = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Candidates:
+class CellSpace:
     """The raw points of a cell, and what is left there of each rule."""
 
     binding: Binding
@@ -80,7 +80,7 @@ class Candidates:
         own = tuple((name, self.params[name]) for name in condition.names)
         return Linked(own, (condition,), is_strict=False).count() > 0
 
-    def narrowed(self, condition: Formula | None) -> Candidates:
+    def narrowed(self, condition: Formula | None) -> CellSpace:
         """With `condition` as one more rule."""
         if condition is None:
             return self
@@ -115,7 +115,7 @@ class Resolver:
         space = self.matrix.spaces.get((self.backend, op))
         return self.config.applied_to(space) if space and self.config else space
 
-    def candidates(self, cell: Cell) -> Candidates | None:
+    def candidates(self, cell: Cell) -> CellSpace | None:
         """None where the back end has no space for the op."""
         if (space := self.space(cell.op)) is None:
             return None
@@ -133,9 +133,7 @@ class Resolver:
             message = f"about 10^{math.log10(raw):.0f} raw combinations, past the limit of {MAX_CANDIDATES:,}"
             raise InputError(message, space.location)
         binding = Binding(self.matrix, space, cell)
-        return Candidates(
-            binding, params, [(rule, binding.node(rule.formula.node)) for rule in rules], listed
-        )
+        return CellSpace(binding, params, [(rule, binding.node(rule.formula.node)) for rule in rules], listed)
 
     def count(self, cell: Cell) -> int:
         """The number of valid targets. No table of them is kept."""

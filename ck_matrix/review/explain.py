@@ -60,7 +60,7 @@ def _absent(op: Op, selection: Selector) -> Iterator[str]:
 def _standings(matrix: Matrix, found: Sequence[Standing]) -> Iterator[str]:
     groups: defaultdict[tuple[bool, tuple[str, ...]], list[Cell]] = defaultdict(list)
     for own in found:
-        reasons = [f"{cause.name} ({cause.location}): {cause.text}" for cause in own.causes]
+        reasons = [f"{cause.label} ({cause.location}): {cause.text}" for cause in own.causes]
         if own.supported:
             reasons += [
                 f"to build, pass {build_options(note)} (note {note.name}, {note.location})"

@@ -16,22 +16,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.cells import Standing, standings
-from ck_matrix.resolve.points import Points
+from ck_matrix.resolve.changes import added_points
 from ck_matrix.resolve.sources import Imports
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.review.git import CommitTree, merge_base
 from ck_matrix.review.meaning import build_inputs, point_inputs
-from ck_matrix.sample.wishes import Change
+from ck_matrix.sample.request import Change
 
 __all__ = ["changes_between", "changes_since"]
-
-_MOST_POINTS_COMPARED = 200_000
 
 
 def changes_since(root: Path, resolver: Resolver, ref: str | None) -> dict[Cell, Change]:
@@ -54,13 +50,13 @@ def changes_between(base: Matrix | None, head: Resolver) -> dict[Cell, Change]:
                 if isinstance(cell, Cell) and cell in after and not source.startswith("op "):
                     causes[cell].add(source)
     was_off = {own.cell: own for own in standings(base) if not own.supported} if base else {}
-    new_points = functools.cache(_new_points)
+    new_points = functools.cache(lambda was, now, defaults: added_points(was, now, dict(defaults)))
     changes = {}
     for cell, names in causes.items():
         if old is None or cell not in before:
-            why = ", ".join(cause.name for cause in was_off[cell].causes) if cell in was_off else ""
-            count = min(head.points(cell).count, _MOST_POINTS_COMPARED)
-            changes[cell] = Change(f"no longer kept off by {why}" if why else "the cell is new", range(count))
+            why = ", ".join(cause.label for cause in was_off[cell].causes) if cell in was_off else ""
+            new = new_points(None, head.points(cell), ())
+            changes[cell] = Change(f"no longer kept off by {why}" if why else "the cell is new", new)
         else:
             spaces = [side.matrix.spaces[side.backend, cell.op] for side in (old, head)]
             defaults = tuple((spaces[0].defaults | spaces[1].defaults).items())
@@ -91,21 +87,3 @@ def _edges(resolver: Resolver) -> Iterator[tuple[str, Any, dict[str, Any]]]:
             yield f"op {op}", standing.cell, {}
             inputs = point_inputs(candidates) | build_inputs(resolver.matrix, candidates, standing)
             yield from ((name, standing.cell, {"content": content}) for name, content in inputs.items())
-
-
-def _new_points(old: Points, new: Points, defaults: tuple[tuple[str, Any], ...]) -> list[int]:
-    """A parameter that only one side has counts as unchanged at its default."""
-    numbers = np.unique(np.linspace(0, new.count - 1, min(new.count, _MOST_POINTS_COMPARED)).astype(np.int64))
-    if old.params == new.params:
-        is_new = old.numbers(new.codes(numbers)) < 0
-    else:
-        usual = dict(defaults)
-        dropped = {name: usual.get(name, "") for name in old.params if name not in new.params}
-        points = [
-            dropped
-            | {name: value for name, value in point.items() if name in old.params or value != usual.get(name)}
-            for point in new.values(numbers)
-        ]
-        is_new = np.array(old.find(points), np.int64) < 0
-    found: list[int] = numbers[is_new].tolist()
-    return found

@@ -13,7 +13,7 @@ from ck_matrix.model.axes import any_matches
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.spaces import Formula
 from ck_matrix.resolve.cells import Standing
-from ck_matrix.resolve.targets import Candidates
+from ck_matrix.resolve.targets import CellSpace
 
 __all__ = ["build_inputs", "point_inputs"]
 
@@ -24,13 +24,13 @@ def _digest(node: Node) -> str:
     return hashlib.sha256(content.encode()).hexdigest()
 
 
-def point_inputs(candidates: Candidates) -> dict[str, object]:
+def point_inputs(candidates: CellSpace) -> dict[str, object]:
     """What decides which targets are valid, by a name for messages."""
     rules = {f"rule {rule.name}": _digest(node) for rule, node in candidates.rules if node.value is not True}
     return {**rules, **{f"parameter {name}": values for name, values in candidates.params.items()}}
 
 
-def build_inputs(matrix: Matrix, candidates: Candidates, standing: Standing) -> dict[str, object]:
+def build_inputs(matrix: Matrix, candidates: CellSpace, standing: Standing) -> dict[str, object]:
     """What decides how a valid target is built, run and judged, apart from source files."""
     binding, space = candidates.binding, candidates.binding.space
 

@@ -12,9 +12,9 @@ from ck_matrix.resolve.points import Points
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.budget import allowances, by_device_and_op, op_weights
 from ck_matrix.sample.covering import covering_points
+from ck_matrix.sample.request import Change, Priority
 from ck_matrix.sample.rotation import generator
 from ck_matrix.sample.spread import Choice, spread
-from ck_matrix.sample.wishes import Change, Priority
 
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
 
@@ -129,7 +129,10 @@ def changed(
         equal = allowances(max(budget, len(counts)), {"": Fraction(1)}, {"": counts}, seed)
         for cell, allowance in equal.items():
             new, slots = changes[cell].new_points, len(allowance.slots)
-            taken = [int(new[place]) for place in generator(cell.id, seed).permutation(len(new))[:slots]]
+            taken = []
+            if new is not None:
+                drawn = generator(cell.id, seed).permutation(len(new))[:slots]
+                taken = resolver.points(cell).positions(new[drawn]).tolist()
             choice = Choice(cell, resolver.points(cell), slots - len(taken), dict.fromkeys(taken), seed)
             picks.choices[cell] = choice
             picks.first |= {(cell, number): f"new target; {changes[cell].reason}" for number in taken}

@@ -4,50 +4,27 @@ from __future__ import annotations
 
 import datetime
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from ck_matrix.errors import InputError
-from ck_matrix.model.axes import EVERYTHING, Selector
-from ck_matrix.model.matrix import Tier
 from ck_matrix.model.plan import Coverage, Plan
 from ck_matrix.model.targets import Cell, Target
 from ck_matrix.resolve.cells import supported_cells
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample import methods
 from ck_matrix.sample.budget import op_weights
+from ck_matrix.sample.request import Change, PlanRequest
 from ck_matrix.sample.tuples import coverage_of
-from ck_matrix.sample.wishes import Change, Priority
 
-__all__ = ["MAX_TARGETS", "Request", "make_plan", "today"]
+__all__ = ["MAX_TARGETS", "make_plan"]
 
 MAX_TARGETS = 2_000_000
 
 T = TypeVar("T")
 
 
-def today() -> datetime.date:
-    return datetime.datetime.now(datetime.timezone.utc).date()
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    """What to plan. Whatever is None comes from the tier or the date."""
-
-    tier: Tier
-    selection: Selector = EVERYTHING
-    date: datetime.date = field(default_factory=today)
-    seed: int | None = None
-    budget: int | None = None
-    strength: int | None = None
-    steps: int | None = None
-    priorities: Sequence[Priority] = ()
-    """Most urgent first."""
-    changes: Mapping[Cell, Change] = field(default_factory=dict)
-
-
-def make_plan(resolver: Resolver, request: Request) -> Plan:
+def make_plan(resolver: Resolver, request: PlanRequest) -> Plan:
     """Raises `InputError` where nothing is selected, except that a change may well affect no cell."""
     matrix, method = resolver.matrix, request.tier.method
     seed = (request.date - datetime.date(1970, 1, 1)).days if request.seed is None else request.seed

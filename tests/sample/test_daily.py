@@ -14,9 +14,9 @@ import pytest
 from ck_matrix import InputError, Plan, Project
 from ck_matrix.model.targets import Cell
 from ck_matrix.sample.budget import allowances, by_device_and_op, op_weights
-from ck_matrix.sample.plan import Request, make_plan
+from ck_matrix.sample.plan import make_plan
+from ck_matrix.sample.request import PlanRequest, Priority
 from ck_matrix.sample.rotation import Rotation
-from ck_matrix.sample.wishes import Priority
 from tests.helpers import REPO, edit, write_root
 from tests.sample.checker import tuples_of
 
@@ -202,7 +202,9 @@ def test_priorities_lead_and_stay_inside_the_budget_and_off_the_rotation(tiny):
         Priority(wishes[0].cell, {"lanes": 3}, "gone"),
         *wishes,
     ]
-    plan = make_plan(project.resolver(), Request(project.matrix.tier("daily"), date=DAY, priorities=wishes))
+    plan = make_plan(
+        project.resolver(), PlanRequest(project.matrix.tier("daily"), date=DAY, priorities=wishes)
+    )
     assert len(set(plan.targets)) == 12
     assert {target.id for target in plan.targets[: len(plan.reasons)]} == set(plan.reasons)
     assert set(plan.reasons.values()) == {"asked", "stale"}

@@ -13,7 +13,7 @@ from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.spaces import Formula, Space
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.cells import supported_cells
-from ck_matrix.resolve.targets import Candidates, Resolver
+from ck_matrix.resolve.targets import CellSpace, Resolver
 from ck_matrix.review.check.findings import Finding, error, warning
 from ck_matrix.review.products import columns_of, fold
 
@@ -26,8 +26,8 @@ class Survey:
 
     matrix: Matrix
     cells: Sequence[Cell]
-    candidates: Sequence[Candidates]
-    empty: Mapping[tuple[str, Cell], Candidates]
+    candidates: Sequence[CellSpace]
+    empty: Mapping[tuple[str, Cell], CellSpace]
 
     @classmethod
     def of(cls, matrix: Matrix) -> Survey:

@@ -67,7 +67,7 @@ def cells_by_marks(own: Standings) -> list[Cell]:
 
 def why_lost(cell: Cell, head: Matrix | None, after: Standings) -> str:
     if cell in after:
-        return "; ".join(f"{cause.name} ({cause.location}): {cause.text}" for cause in after[cell].causes)
+        return "; ".join(f"{cause.label} ({cause.location}): {cause.text}" for cause in after[cell].causes)
     if head and cell.op in head.ops:
         return f"taken out of the op's lists ({head.ops[cell.op].location})"
     return "the op is removed"
@@ -75,7 +75,7 @@ def why_lost(cell: Cell, head: Matrix | None, after: Standings) -> str:
 
 def why_gained(cell: Cell, head: Matrix, is_new_op: bool, before: Standings) -> str:
     if cell in before:
-        names = dict.fromkeys(cause.name for cause in before[cell].causes)
+        names = dict.fromkeys(cause.label for cause in before[cell].causes)
         return f"no longer kept off by {' and '.join(names)}"
     return f"{'a new op' if is_new_op else 'new in the lists of the op'} ({head.ops[cell.op].location})"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
-from ck_matrix.resolve.targets import Candidates, Resolver
+from ck_matrix.resolve.targets import CellSpace, Resolver
 from ck_matrix.review.diff.difference import TargetChange
 from ck_matrix.review.meaning import point_inputs
 
@@ -57,11 +57,11 @@ def target_changes(
     return changes, emptied
 
 
-def _candidates(matrix: Matrix | None, backend: str, cell: Cell) -> Candidates | None:
+def _candidates(matrix: Matrix | None, backend: str, cell: Cell) -> CellSpace | None:
     return Resolver(matrix, backend).candidates(cell) if matrix and backend in matrix.backends else None
 
 
-def _edits(old: Candidates | None, new: Candidates | None) -> dict[str, str]:
+def _edits(old: CellSpace | None, new: CellSpace | None) -> dict[str, str]:
     """What differs between the two, each with its place in the new files."""
     if old is None or new is None:
         return {"its space": "which space it has"}
