@@ -27,7 +27,7 @@ from ck_matrix.history.news import add_run, news_of
 from ck_matrix.history.record import record
 from ck_matrix.history.sentinels import SENTINEL, remember_sentinels
 from ck_matrix.history.speed import Slowdown, find_slowdowns
-from ck_matrix.model.results import Run
+from ck_matrix.model.results import Attempt
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.plan import make_plan
@@ -59,7 +59,7 @@ def timed(plan: Plan, problems: Problems, noise: random.Random, slow_op: str | N
     for target in plan.targets:
         factor = SLOWDOWN if target.cell.op == slow_op else 1
         runs = tuple(
-            Run(
+            Attempt(
                 name,
                 "passed",
                 1,

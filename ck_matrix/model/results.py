@@ -14,7 +14,7 @@ from ck_matrix.files import write_atomically
 from ck_matrix.model.records import dump_document, read_document
 from ck_matrix.model.targets import Target
 
-__all__ = ["FAILURES", "STATUSES", "Result", "Results", "Run", "Status", "worst"]
+__all__ = ["FAILURES", "STATUSES", "Attempt", "Result", "Results", "Status", "worst"]
 
 FORMAT = 1
 
@@ -40,7 +40,7 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Attempt:
     """One attempt at one problem."""
 
     problem: str
@@ -66,7 +66,7 @@ class Result:
     log: str = ""
     not_run: str = ""
     """Why a target that is `built` went no further."""
-    runs: tuple[Run, ...] = ()
+    runs: tuple[Attempt, ...] = ()
     attempts: int = 1
     flaky: bool = False
     """Whether it passed only on a retry."""
@@ -82,14 +82,14 @@ class Result:
     """A digest of all that went into the build."""
 
     def record(self, axes: Iterable[str]) -> dict[str, Any]:
-        runs = [{name: getattr(run, name) for name in Run.__match_args__} for run in self.runs]
+        runs = [{name: getattr(run, name) for name in Attempt.__match_args__} for run in self.runs]
         own: dict[str, Any] = {name: getattr(self, name) for name in Result.__match_args__[1:]}
         return {**self.target.record(axes), **own, "runs": runs}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], backend: str, axes: Iterable[str]) -> Result:
         own = {name: record[name] for name in Result.__match_args__[1:] if name in record}
-        own["runs"] = tuple(Run(**run) for run in record.get("runs", ()))
+        own["runs"] = tuple(Attempt(**run) for run in record.get("runs", ()))
         own["differences"] = tuple(record.get("differences", ()))
         if record["status"] not in STATUSES:
             raise ValueError(unknown("status", record["status"], STATUSES))

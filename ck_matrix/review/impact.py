@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ck_matrix.git import CommitTree, merge_base
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
@@ -23,7 +24,6 @@ from ck_matrix.resolve.cells import Standing, standings
 from ck_matrix.resolve.changes import added_points
 from ck_matrix.resolve.sources import Imports
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.review.git import CommitTree, merge_base
 from ck_matrix.review.meaning import build_inputs, point_inputs
 from ck_matrix.sample.request import Change
 

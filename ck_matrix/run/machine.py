@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.backends.protocol import Backend, Built, Verdict
-from ck_matrix.model.results import Result, Run, Status, worst
+from ck_matrix.model.results import Attempt, Result, Status, worst
 from ck_matrix.model.targets import Job
 from ck_matrix.run.cache import BuildCache, default_cache_folder
 from ck_matrix.run.evidence import unmet
@@ -127,7 +127,7 @@ class Machine:
                 answer = slot.call(job.run_timeout, "run", job, problem, build.folder, device)
                 verdict = _verdict(answer)
                 runs.append(
-                    Run(problem.name, verdict.status, 1, verdict.error, answer.seconds, verdict.metrics)
+                    Attempt(problem.name, verdict.status, 1, verdict.error, answer.seconds, verdict.metrics)
                 )
                 differences |= dict.fromkeys(verdict.differences)
                 if verdict.status != "passed":

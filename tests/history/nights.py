@@ -6,7 +6,7 @@ import uuid
 from ck_matrix import Project, Result, Results
 from ck_matrix.api.remembering import history_path
 from ck_matrix.history.news import add_run, news_of
-from ck_matrix.model.results import Run
+from ck_matrix.model.results import Attempt
 from tests.helpers import edit
 
 FIRST = datetime.date(2026, 1, 1)
@@ -23,7 +23,7 @@ def day(number):
 
 
 def passing(target, place="host", verified=True, **metrics):
-    return Result(target, "passed", place, verified, runs=(Run("n=1", "passed", metrics=metrics),))
+    return Result(target, "passed", place, verified, runs=(Attempt("n=1", "passed", metrics=metrics),))
 
 
 def wrong(target, error="mismatch", place="host"):

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.history import detection
 from ck_matrix import Project
-from ck_matrix.model.results import Run
+from ck_matrix.model.results import Attempt
 from tests.history.nights import day, night, passing
 
 TARGET = "command:scan:forward:double:lanes=2,unroll=4"
@@ -35,7 +35,7 @@ def nights(project, count, tonight=lambda *_: 1, noise=0.01, place="host", share
                     * (tonight(target, problem) if is_last else 1)
                 )
                 runs.append(
-                    Run(problem, "passed", metrics=metrics(time) if metrics else {"latency_ms": time})
+                    Attempt(problem, "passed", metrics=metrics(time) if metrics else {"latency_ms": time})
                 )
             return dataclasses.replace(passing(target, place if is_last else "host"), runs=tuple(runs))
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ck_matrix.errors import InputError
+from ck_matrix.git import CommitTree, find_commit, merge_base, unknown_ref
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.review.diff.difference import Side
-from ck_matrix.review.git import CommitTree, find_commit, merge_base, unknown_ref
 
 __all__ = ["load_sides"]
 

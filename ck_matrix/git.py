@@ -1,17 +1,19 @@
-"""Read a root as it is in a commit, leaving the working tree alone."""
+"""All calls of git. They only read, and leave the working tree and the index alone."""
 
 from __future__ import annotations
 
 import functools
 import os
 import posixpath
+import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import MAX_FILE_BYTES
 
-__all__ = ["CommitTree", "find_commit", "merge_base", "unknown_ref"]
+__all__ = ["Changes", "CommitTree", "changes_since", "find_commit", "head_of", "merge_base", "unknown_ref"]
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "origin/develop", "main", "master", "develop")
 _DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
@@ -20,7 +22,9 @@ _LINK = "120000"
 
 def _git(folder: Path, *words: str) -> bytes | None:
     try:
-        finished = subprocess.run(["git", "-C", str(folder), *words], capture_output=True, check=False)
+        finished = subprocess.run(
+            ["git", "--no-optional-locks", "-C", str(folder), *words], capture_output=True, check=False
+        )
     except FileNotFoundError:
         raise InputError("comparing with a commit needs git, which is not installed") from None
     if b"dubious ownership" in finished.stderr:
@@ -34,6 +38,44 @@ def _line(folder: Path, *words: str) -> str | None:
 
 def find_commit(folder: Path, ref: str) -> str | None:
     return _line(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def head_of(folder: Path) -> str | None:
+    """The commit that is checked out.
+
+    None without git, and for a folder that merely lies inside a repository, as an installed package may.
+    """
+    if not shutil.which("git"):
+        return None
+    try:
+        return find_commit(folder, "HEAD") if _git(folder, "ls-tree", "HEAD", ".") else None
+    except InputError:  # the repository is another user's, as in many containers
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """How a whole repository's working tree differs from a commit. Names are relative to `top`."""
+
+    top: Path
+    tracked: tuple[str, ...]
+    """Edited, added, deleted, or given another mode."""
+    untracked: tuple[str, ...]
+    """Without those that git ignores."""
+
+
+def changes_since(folder: Path, commit: str) -> Changes:
+    top = Path(_line(folder, "rev-parse", "--show-toplevel") or folder)
+    how = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
+    tracked = _git(top, "diff", *how, commit, "--")
+    untracked = _git(top, "ls-files", "-z", "--others", "--exclude-standard")
+    if tracked is None or untracked is None:
+        raise InputError(f"git cannot list the changes in {top}")
+    return Changes(top, _names(tracked), _names(untracked))
+
+
+def _names(listing: bytes) -> tuple[str, ...]:
+    return tuple(sorted(filter(None, os.fsdecode(listing).split("\0"))))
 
 
 def _is_shallow(folder: Path) -> bool:
