@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ck_matrix.load.config import Config
+from ck_matrix.ck.config import load_config, parse_config
 from ck_matrix.load.matrix import load_matrix
 from ck_matrix.load.root import bundled_root, find_root
 from ck_matrix.model.matrix import Matrix
@@ -42,12 +42,12 @@ class Workspace:
         return Path.cwd() if self.is_bundled else self.root
 
     def resolver(self, backend: str | None = None, config: Path | str | None = None) -> Resolver:
-        lists = Config.load(Path(config), self._spaces(backend)) if config else None
+        lists = load_config(Path(config), self._spaces(backend)) if config else None
         return Resolver(self.matrix, backend, lists)
 
     def resolver_for(self, plan: Plan) -> Resolver:
         lists = (
-            Config.parse(plan.config, "the plan's config", self._spaces(plan.backend))
+            parse_config(plan.config, "the plan's config", self._spaces(plan.backend))
             if plan.config
             else None
         )

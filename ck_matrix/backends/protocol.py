@@ -27,7 +27,7 @@ class Context:
     root: Path
     """Where each job's `sources` lie."""
     options: Mapping[str, str] = field(default_factory=dict)
-    """From `--set NAME=VALUE`; `--ck-root` arrives as `ck_root`."""
+    """From `--set NAME=VALUE`, and from the flags that the driver declares."""
     config: str | None = None
     """The text of the `--config` file that the plan was made with."""
     build_only: bool = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib.metadata import EntryPoint, entry_points
 
 from ck_matrix.backends.protocol import Backend
+from ck_matrix.drivers import declared_drivers
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.spaces import BackendEntry
 
@@ -12,7 +13,6 @@ __all__ = ["driver_of"]
 
 _GROUP = "ck_matrix.backends"
 _BUILT_IN = {
-    "ck": "ck_matrix.backends.ck:CkBackend",
     "command": "ck_matrix.backends.command:CommandBackend",
     "triton": "ck_matrix.backends.triton:TritonBackend",
 }
@@ -22,6 +22,8 @@ def driver_of(entry: BackendEntry) -> type[Backend]:
     points = {name: EntryPoint(name, value, _GROUP) for name, value in _BUILT_IN.items()}
     if entry.driver not in points:
         points |= {point.name: point for point in entry_points(group=_GROUP)}
+        for name, declaration in declared_drivers().items():
+            points[name] = EntryPoint(name, declaration.backend, _GROUP)
     if entry.driver not in points:
         raise InputError(unknown("driver", entry.driver, points), entry.location)
     try:

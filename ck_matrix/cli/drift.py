@@ -33,19 +33,13 @@ def drift(
     format_: str,
 ) -> None:
     """Compare the matrix with a CK checkout: claimed but not buildable, and buildable but not claimed."""
-    from ck_matrix.drift import find_drift
+    from ck_matrix.api import exporting
 
     if config and not against_builder:
         raise click.UsageError("--config counts only with --against-builder")
-    selector = project.matrix.selector(where)
-    found = find_drift(
-        project.matrix,
-        ck_root,
-        backend=backend,
-        selector=selector,
-        against_builder=against_builder,
-        config=config,
+    report = exporting.drift(
+        project, ck_root, where=where, backend=backend, against_builder=against_builder, config=config
     )
-    emit(found.to_json() if format_ == "json" else found.to_text(), None)
-    if found.count:
+    emit(report.to_json() if format_ == "json" else report.to_text(), None)
+    if report.count:
         raise SystemExit(1)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ck_matrix.cli.driver_options import driver_options, take_driver_options
 from ck_matrix.cli.history import history_file_option
 from ck_matrix.cli.options import DURATION, PATH, Command, filters, pairs, pass_project, stack
 
@@ -33,14 +34,12 @@ def _as_options(command: Command) -> Command:
     """The command gets whichever of the flags below it has as `options`, a `RunOptions`."""
 
     @functools.wraps(command)
-    def gathered(
-        *arguments: Any, set_: tuple[str, ...] = (), ck_root: Path | None = None, **given: Any
-    ) -> Any:
+    def gathered(*arguments: Any, set_: tuple[str, ...] = (), **given: Any) -> Any:
         from ck_matrix.run.options import RunOptions
 
         if 0 in (given.get("build_timeout"), given.get("run_timeout")):
             raise click.UsageError("a time-out must be longer than 0")
-        settings = dict(pairs(set_, "--set")) | ({"ck_root": str(ck_root.absolute())} if ck_root else {})
+        settings = dict(pairs(set_, "--set")) | take_driver_options(given)
         own = {name: given.pop(name) for name in RunOptions.__match_args__ if name in given}
         return command(*arguments, options=RunOptions(settings, progress=True, **own), **given)
 
@@ -52,7 +51,7 @@ _building = stack(
     click.option(
         "-j", "--jobs", type=click.IntRange(1), help="Parallel builds; by cores and memory unless given."
     ),
-    click.option("--ck-root", type=PATH, help="The CK checkout, for the ck back end; or set CK_ROOT."),
+    driver_options,
     click.option("--set", "set_", multiple=True, metavar="NAME=VALUE", help="An option of the back end."),
     click.option("--build-timeout", type=DURATION, help="The limit for one build, in place of the matrix's."),
     click.option("--timeout", "run_timeout", type=DURATION, help="The same for running one problem."),

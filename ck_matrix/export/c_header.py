@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ck_matrix.errors import Fault, InputError, Location
-from ck_matrix.export.request import Request
+from ck_matrix.export.request import ExportRequest
 from ck_matrix.model.axes import Axis
 from ck_matrix.model.matrix import Op
 from ck_matrix.review.check.table import codes_are_sound, codes_of_an_op_fit_together
@@ -33,7 +33,7 @@ class _Macro:
     is_reserved: bool = False
 
 
-def c_header(request: Request) -> str:
+def c_header(request: ExportRequest) -> str:
     """PREFIX_MASK, and PREFIX_NAME for each reserved name and each value that has a code.
 
     Names are put in capitals, and so is the axis's name where it stands in for a prefix.

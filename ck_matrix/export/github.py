@@ -7,7 +7,7 @@ import math
 from collections import Counter
 
 from ck_matrix.errors import InputError
-from ck_matrix.export.request import Request
+from ck_matrix.export.request import ExportRequest
 
 __all__ = ["MOST_JOBS", "github_matrix"]
 
@@ -15,7 +15,7 @@ MOST_JOBS = 256
 """GitHub's limit for one matrix."""
 
 
-def github_matrix(request: Request) -> str:
+def github_matrix(request: ExportRequest) -> str:
     """Shards of each device's targets, on one line, as `$GITHUB_OUTPUT` needs. Jobs grow to fit the limit."""
     if not request.needed_plan().targets:  # a change that affects no cell
         return '{"include":[]}\n'

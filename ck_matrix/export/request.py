@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ck_matrix.errors import InputError
@@ -11,20 +10,18 @@ from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.targets import Target
 
-__all__ = ["Output", "Request"]
-
-Output = str | Mapping[str, str]
+__all__ = ["ExportRequest"]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ExportRequest:
     matrix: Matrix
     plan: Plan | None = None
     selector: Selector = EVERYTHING
     backend: str | None = None
     """Counts only where there is no plan."""
     commit: str = "unknown"
-    """CK's commit, for manifests."""
+    """The commit of the code under test, for formats that record it."""
     targets_per_job: int = 200
 
     def needed_plan(self) -> Plan:

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from ck_matrix.errors import InputError
 from ck_matrix.expressions import Node, evaluate
-from ck_matrix.load.config import Config
 from ck_matrix.load.params import in_order
 from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.overrides import SpaceOverrides
 from ck_matrix.model.spaces import Formula, Rule, Space
 from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
@@ -104,7 +104,9 @@ class CellSpace:
 class Resolver:
     """Answers for any implemented cell, supported or not. Cells that obey equal rules share their answers."""
 
-    def __init__(self, matrix: Matrix, backend: str | None = None, config: Config | None = None) -> None:
+    def __init__(
+        self, matrix: Matrix, backend: str | None = None, config: SpaceOverrides | None = None
+    ) -> None:
         self.matrix, self.config = matrix, config
         self.backend = matrix.backend(backend).name
         self._factors: dict[Linked, Factor] = {}

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import pkgutil
 import random
 import re
 import shlex
@@ -10,7 +11,8 @@ import subprocess
 import pytest
 
 from ck_matrix.errors import InputError
-from ck_matrix.export import FORMATS, Request, export
+from ck_matrix.export.formats import export_formats
+from ck_matrix.export.request import ExportRequest as Request
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.targets import Cell, Target
 from tests.helpers import add, edit, results_of
@@ -80,6 +82,13 @@ def target(matrix, name, **changes):
     params |= {"pipeline": "compv3", "epilogue": "cshuffle", "scheduler": "intrawave", "k_block_per_cu": 1}
     params |= {"pad_m": False, "pad_n": False, "pad_k": False}
     return Target.of("ck", cell, params | NAMES[name] | changes, {})
+
+
+FORMATS = export_formats()
+
+
+def export(name, request):
+    return pkgutil.resolve_name(FORMATS[name].writer)(request)
 
 
 def plan_of(targets, backend="ck", device_axis="gfx"):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from ck_matrix.drift.findings import Finding, Kind
+from ck_matrix.ck.drift.findings import DriftFinding, DriftKind
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import read_json
 from ck_matrix.model.matrix import Matrix
@@ -16,7 +16,7 @@ __all__ = ["compare_weights"]
 _FILE = "tile_engine/sampling/op_weights.json"
 
 
-def compare_weights(matrix: Matrix, checkout: Path) -> Iterator[Finding]:
+def compare_weights(matrix: Matrix, checkout: Path) -> Iterator[DriftFinding]:
     """Weights are compared as they are written, since that is how the table shows them."""
     ours = {op: float(weight.value) for op, weight in matrix.weights.items()}
     exists = (checkout / _FILE).is_file()
@@ -24,7 +24,7 @@ def compare_weights(matrix: Matrix, checkout: Path) -> Iterator[Finding]:
     theirs = {matrix.op_names.find(op) if op in matrix.op_names else op: named[op] for op in named}
     sums = f"they sum to {math.fsum(ours.values()):g} and {math.fsum(theirs.values()):g}"
     for op in dict.fromkeys([*ours, *theirs]):
-        kind: Kind = "differs"
+        kind: DriftKind = "differs"
         if op not in ours:
             kind, reason = "not-claimed", f"the checkout has {theirs[op]:g}, the matrix none"
         elif op not in theirs:
@@ -33,7 +33,7 @@ def compare_weights(matrix: Matrix, checkout: Path) -> Iterator[Finding]:
             reason = f"the matrix has {ours[op]:g}, the checkout {theirs[op]:g}; over all ops {sums}"
         else:
             continue
-        yield Finding(kind, op, "weight", (), reason, Location(_FILE))
+        yield DriftFinding(kind, op, "weight", (), reason, Location(_FILE))
 
 
 def _read(path: Path) -> dict[str, float]:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ck_matrix.backends.ck.engine import ck_backend, engines_of, find_checkout
-from ck_matrix.drift.builder import compare_with_builders
-from ck_matrix.drift.checkout import read_engines
-from ck_matrix.drift.engines import compare_engines
-from ck_matrix.drift.findings import Drift, Finding
-from ck_matrix.drift.weights import compare_weights
-from ck_matrix.load.config import Config
+from ck_matrix.ck.checkout import find_checkout
+from ck_matrix.ck.config import load_config
+from ck_matrix.ck.drift.builder import compare_with_builders
+from ck_matrix.ck.drift.cmake import read_engines
+from ck_matrix.ck.drift.engines import compare_engines
+from ck_matrix.ck.drift.findings import DriftFinding, DriftReport
+from ck_matrix.ck.drift.weights import compare_weights
+from ck_matrix.ck.engine import ck_backend, engines_of
 from ck_matrix.model.axes import EVERYTHING, Selector
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.resolve.targets import Resolver
 
-__all__ = ["Drift", "Finding", "find_drift"]
+__all__ = ["DriftFinding", "DriftReport", "find_drift"]
 
 
 def find_drift(
@@ -26,7 +27,7 @@ def find_drift(
     selector: Selector = EVERYTHING,
     against_builder: bool = False,
     config: Path | None = None,
-) -> Drift:
+) -> DriftReport:
     """Compare with the checkout's CMake files and weights, which are read and not run.
 
     `against_builder` also runs the checkout's instance builders, on their own default configs or on `config`.
@@ -43,8 +44,8 @@ def find_drift(
     compared = 0
     if against_builder:
         spaces = [space for (name, _), space in matrix.spaces.items() if name == entry.name]
-        lists = Config.load(config, spaces) if config else None
+        lists = load_config(config, spaces) if config else None
         resolver = Resolver(matrix, entry.name, lists)
         compared, more = compare_with_builders(resolver, checkout, ours, theirs, selector)
         findings += more
-    return Drift(checkout, len(theirs), compared, tuple(findings))
+    return DriftReport(checkout, len(theirs), compared, tuple(findings))

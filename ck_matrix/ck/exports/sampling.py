@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
+from pathlib import Path
 
-from ck_matrix.backends.ck.instance import TILE_KEYS
-from ck_matrix.export.instances import CkView, as_json, grouped
-from ck_matrix.export.request import Request
+from ck_matrix.ck.exports.selection import CkView, as_json, grouped, read_exported_json
+from ck_matrix.ck.instance import TILE_KEYS
+from ck_matrix.export.request import ExportRequest
 
-__all__ = ["budgets", "manifests"]
+__all__ = ["budgets", "is_budget_export", "is_manifest_export", "manifests"]
 
 # CK hashes every trait, but lists only these.
 _LISTED = (*TILE_KEYS, "pipeline", "epilogue", "scheduler", "pad_m", "pad_n", "pad_k", "persistent")
 
 
-def manifests(request: Request) -> dict[str, str]:
+def manifests(request: ExportRequest) -> dict[str, str]:
     """A `chosen_instances` file for each op, dtype and layout."""
     plan = request.needed_plan()
     origin = {"seed": plan.seed, "tier": plan.tier, "sampler_method": "ck-matrix", "git_sha": request.commit}
@@ -32,7 +33,7 @@ def manifests(request: Request) -> dict[str, str]:
     return files
 
 
-def budgets(request: Request) -> dict[str, str]:
+def budgets(request: ExportRequest) -> dict[str, str]:
     """How many instances the plan gives each op."""
     view = CkView.of(request)
     weights = {
@@ -50,3 +51,15 @@ def budgets(request: Request) -> dict[str, str]:
         }
         files[f"{gfx}/sampling_allocations.json"] = as_json(allocations)
     return files
+
+
+def is_manifest_export(path: Path) -> bool:
+    return read_exported_json(path).get("sampler_method") == "ck-matrix"
+
+
+def is_budget_export(path: Path) -> bool:
+    """A budget is a bare number, so it is known by the list of allocations beside it."""
+    allocations = read_exported_json(path.with_name("sampling_allocations.json"))
+    if list(allocations) != ["total_budget", "active_ops", "allocations", "weights_used"]:
+        return False
+    return path.suffix == ".json" or path.read_bytes().isdigit()

@@ -7,12 +7,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ck_matrix.backends.ck.engine import Engine
-from ck_matrix.backends.ck.instance import Instance, coordinate, covering_config, layout_of
-from ck_matrix.backends.ck.recipe import Recipe
-from ck_matrix.backends.ck.verdicts import judge_benchmark
 from ck_matrix.backends.process import StepError, execute, step
 from ck_matrix.backends.protocol import Built, Verdict
+from ck_matrix.ck.engine import Engine
+from ck_matrix.ck.instance import Instance, coordinate, covering_config, layout_of
+from ck_matrix.ck.recipe import Recipe
+from ck_matrix.ck.verdicts import judge_benchmark
 from ck_matrix.model.targets import Cell, Job, Problem, spell
 
 __all__ = ["CONFIG", "GemmRecipe", "builder_arguments"]

@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ck_matrix.backends.ck.engine import Engine
-from ck_matrix.backends.ck.gemm import CONFIG, builder_arguments
-from ck_matrix.backends.ck.instance import Instance
 from ck_matrix.backends.process import StepError, execute
-from ck_matrix.drift.checkout import Found
-from ck_matrix.drift.findings import Finding, Kind
+from ck_matrix.ck.drift.cmake import Found
+from ck_matrix.ck.drift.findings import DriftFinding, DriftKind
+from ck_matrix.ck.engine import Engine
+from ck_matrix.ck.gemm import CONFIG, builder_arguments
+from ck_matrix.ck.instance import Instance
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import read_text
 from ck_matrix.model.axes import Selector
@@ -44,23 +44,25 @@ def compare_with_builders(
     ours: Mapping[str, Engine],
     theirs: Mapping[str, Found],
     selector: Selector,
-) -> tuple[int, list[Finding]]:
+) -> tuple[int, list[DriftFinding]]:
     """How many cells were compared, and the findings. Builders get the resolver's config, if any."""
     questions = list(_questions(resolver, checkout, ours, theirs, selector))
     if not questions:
         raise InputError("the selection has no supported cell whose builder could be asked")
-    findings: list[Finding] = []
+    findings: list[DriftFinding] = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for question, answer in zip(questions, pool.map(_ask, questions), strict=True):
             cell = question.standing.cell
             values = tuple(filter(None, map(cell.get, resolver.matrix.axes)))
             where = Location(question.script.relative_to(checkout).as_posix())
             if isinstance(answer, StepError):
-                differences: Sequence[tuple[Kind, str]] = [("not-buildable", str(answer))]
+                differences: Sequence[tuple[DriftKind, str]] = [("not-buildable", str(answer))]
             else:
                 instances = (Instance.of(question.engine, target) for target in resolver.all_targets(cell))
                 differences = list(_differences({f"{one.trait}_{one.tile}" for one in instances}, answer))
-            findings += [Finding(kind, cell.op, "targets", values, why, where) for kind, why in differences]
+            findings += [
+                DriftFinding(kind, cell.op, "targets", values, why, where) for kind, why in differences
+            ]
     return len(questions), findings
 
 
@@ -100,7 +102,7 @@ def _ask(question: _Question) -> set[str] | StepError:
             )
 
 
-def _differences(valid: set[str], listed: set[str]) -> Iterator[tuple[Kind, str]]:
+def _differences(valid: set[str], listed: set[str]) -> Iterator[tuple[DriftKind, str]]:
     if only := valid - listed:
         yield "not-buildable", f"the builder omits {len(only)} of our {len(valid)}, such as {min(only)}"
     elif not listed:

@@ -11,12 +11,12 @@ from typing import Literal
 from ck_matrix.errors import Location
 from ck_matrix.model.axes import Selector
 
-__all__ = ["Drift", "Finding", "Kind"]
+__all__ = ["DriftFinding", "DriftKind", "DriftReport"]
 
 FORMAT = 1
 
-Kind = Literal["not-buildable", "not-claimed", "differs", "on-request"]
-_HEADINGS: dict[Kind, str] = {
+DriftKind = Literal["not-buildable", "not-claimed", "differs", "on-request"]
+_HEADINGS: dict[DriftKind, str] = {
     "not-buildable": "Claimed but not buildable",
     "not-claimed": "Buildable but not claimed",
     "differs": "Stated differently",
@@ -25,8 +25,8 @@ _HEADINGS: dict[Kind, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
-    kind: Kind
+class DriftFinding:
+    kind: DriftKind
     op: str
     subject: str
     """An axis, or `engine`, `cells`, `note`, `weight` or `targets`."""
@@ -35,7 +35,7 @@ class Finding:
     location: Location
     """In the checkout."""
 
-    def within(self, selector: Selector) -> Finding | None:
+    def within(self, selector: Selector) -> DriftFinding | None:
         """What is left of it under a filter."""
         chosen = selector.values.get(self.subject)
         values = tuple(value for value in self.values if chosen is None or value in chosen)
@@ -48,13 +48,13 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
-class Drift:
+class DriftReport:
     checkout: Path
     engines: int
     """How many the checkout has."""
     cells_listed: int
     """For how many cells a builder was asked."""
-    findings: tuple[Finding, ...]
+    findings: tuple[DriftFinding, ...]
 
     @property
     def count(self) -> int:

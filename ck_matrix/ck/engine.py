@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,28 +10,13 @@ from typing import Any
 
 import jsonschema
 
+from ck_matrix.ck.checkout import OPS
 from ck_matrix.errors import Fault, InputError, Location
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.spaces import BackendEntry
 from ck_matrix.model.targets import Scalar, spell
 
-__all__ = ["OPS", "Engine", "check_settings", "ck_backend", "engines_of", "find_checkout"]
-
-OPS = Path("tile_engine/ops")
-_IN_MONOREPO = Path("projects/composablekernel")
-
-
-def find_checkout(given: str | os.PathLike[str] | None) -> Path:
-    """CK's root: `given`, else `CK_ROOT`. A checkout of rocm-libraries stands for the CK inside it."""
-    given = given or os.environ.get("CK_ROOT")
-    if not given:
-        raise InputError("no CK checkout: pass --ck-root PATH or set CK_ROOT")
-    root = Path(given).expanduser().resolve()
-    for candidate in (root, root / _IN_MONOREPO):
-        if (candidate / OPS).is_dir():
-            return candidate
-    cause = f"it has no {OPS}" if root.is_dir() else "there is no such folder"
-    raise InputError(f"{root} is not a CK checkout: {cause}")
+__all__ = ["Engine", "check_settings", "ck_backend", "engines_of"]
 
 
 def ck_backend(matrix: Matrix, name: str | None = None) -> BackendEntry:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ck_matrix.backends.ck import CkBackend
 from ck_matrix.backends.protocol import Context, Verdict
+from ck_matrix.ck.backend import CkBackend
 from ck_matrix.errors import InputError
 from ck_matrix.load.spaces import overlay
 from ck_matrix.model.targets import Cell, Problem

@@ -14,7 +14,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ck_matrix.backends.ck.engine import OPS, Engine
+from ck_matrix.ck.checkout import OPS
+from ck_matrix.ck.engine import Engine
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import read_bytes
 from ck_matrix.model.matrix import Matrix

@@ -7,16 +7,17 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
-from ck_matrix.backends.ck.engine import Engine, ck_backend, engines_of
-from ck_matrix.backends.ck.instance import Instance
+from ck_matrix.ck.engine import Engine, ck_backend, engines_of
+from ck_matrix.ck.instance import Instance
 from ck_matrix.errors import InputError
-from ck_matrix.export.request import Request
+from ck_matrix.export.request import ExportRequest
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.cells import standings
 
-__all__ = ["CkView", "as_json", "grouped"]
+__all__ = ["CkView", "as_json", "grouped", "read_exported_json"]
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
@@ -25,14 +26,14 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class CkView:
-    request: Request
+    request: ExportRequest
     settings: Mapping[str, Any]
     engines: Mapping[str, Engine]
     needs: Mapping[Cell, Mapping[str, str]]
     """The selection's supported cells, in the order of the table, with the build options of their notes."""
 
     @classmethod
-    def of(cls, request: Request) -> CkView:
+    def of(cls, request: ExportRequest) -> CkView:
         backend = ck_backend(request.matrix, request.plan.backend if request.plan else request.backend)
         needs = {
             one.cell: one.options for one in standings(request.matrix, request.selector) if one.supported
@@ -72,3 +73,13 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 def as_json(content: Any) -> str:
     return json.dumps(content, indent=2) + "\n"
+
+
+def read_exported_json(path: Path) -> dict[str, Any]:
+    """The object in `path` if its bytes are just what `as_json` writes, else an empty one."""
+    try:
+        written = path.read_bytes()
+        content = json.loads(written)
+    except (OSError, RecursionError, ValueError):
+        return {}
+    return content if isinstance(content, dict) and as_json(content).encode() == written else {}

@@ -6,14 +6,15 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
-from ck_matrix.backends.ck.instance import coordinate, covering_config, layout_of, passed_through
+from ck_matrix.ck.exports.selection import CkView, as_json, grouped, read_exported_json
+from ck_matrix.ck.instance import coordinate, covering_config, layout_of, passed_through
 from ck_matrix.errors import InputError
-from ck_matrix.export.instances import CkView, as_json, grouped
-from ck_matrix.export.request import Request
+from ck_matrix.export.request import ExportRequest
 from ck_matrix.model.targets import Cell, spell
 
-__all__ = ["cmake_commands", "ninja_builds"]
+__all__ = ["cmake_commands", "is_ninja_export", "ninja_builds"]
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _HEAD = """\
@@ -40,7 +41,7 @@ build() {{
 _DEEPEST_CHECKOUT = 40
 
 
-def cmake_commands(request: Request) -> str:
+def cmake_commands(request: ExportRequest) -> str:
     """One configure command for each gfx, with the cells' dtypes and layouts and what their notes need."""
     view = CkView.of(request)
     script = [_HEAD]
@@ -53,7 +54,7 @@ def cmake_commands(request: Request) -> str:
     return "\n".join(script)
 
 
-def ninja_builds(request: Request) -> dict[str, str]:
+def ninja_builds(request: ExportRequest) -> dict[str, str]:
     """`build.sh`, and for each configure a config that covers its instances and the list of their names.
 
     A config holds one value of `k_block_per_cu` and its like, so each such value gets a configure of its own.
@@ -79,6 +80,16 @@ def ninja_builds(request: Request) -> dict[str, str]:
     up = "/".join([".."] * _DEEPEST_CHECKOUT)
     head = _HEAD + _NINJA_HEAD.format(up=up, config_variables=" ".join(sorted(config_variables)))
     return {"build.sh": "\n".join([head, *sorted(commands), "exit $status\n"]), **files}
+
+
+def is_ninja_export(path: Path) -> bool:
+    """The script says who wrote it. A config and its list of targets are known as a pair."""
+    if path.name == "build.sh":
+        return path.read_bytes().startswith(_HEAD.encode())
+    config, targets = read_exported_json(path.with_name("config.json")), path.with_name("targets.txt")
+    if list(config)[:2] != ["tile_config", "trait_config"] or not targets.is_file():
+        return False
+    return re.fullmatch(rb"(benchmark_[\w-]+\n)+", targets.read_bytes()) is not None
 
 
 def _options(view: CkView, gfx: str, cells: Sequence[Cell]) -> dict[str, str]:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ck_matrix.backends.ck.instance import coordinate
-from ck_matrix.backends.ck.recipe import Recipe
-from ck_matrix.backends.ck.verdicts import judge_gtest
 from ck_matrix.backends.process import StepError, execute, step
 from ck_matrix.backends.protocol import Built, Verdict
+from ck_matrix.ck.instance import coordinate
+from ck_matrix.ck.recipe import Recipe
+from ck_matrix.ck.verdicts import judge_gtest
 from ck_matrix.model.results import STATUSES
 from ck_matrix.model.targets import Job, Problem, spell
 
-__all__ = ["GtestRecipe"]
+__all__ = ["ReduceRecipe"]
 
 
-class GtestRecipe(Recipe):
+class ReduceRecipe(Recipe):
     def required(self, job: Job) -> list[Path]:
         coordinate(job.target.cell, "dtype")
         return [self.home / self.engine.script, self.home / self.engine.config]

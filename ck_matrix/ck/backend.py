@@ -10,16 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ck_matrix.backends.ck.dispatcher import DispatcherRecipe
-from ck_matrix.backends.ck.engine import Engine, check_settings, find_checkout
-from ck_matrix.backends.ck.gemm import GemmRecipe
-from ck_matrix.backends.ck.gtest import GtestRecipe
-from ck_matrix.backends.ck.instance import coordinate, passed_through
-from ck_matrix.backends.ck.recipe import Recipe
-from ck_matrix.backends.ck.rocm import find_gpus
-from ck_matrix.backends.ck.toolchain import Toolchains, find_program, split_option
 from ck_matrix.backends.process import StepError
 from ck_matrix.backends.protocol import Backend, Built, Context, Device, Verdict
+from ck_matrix.ck.checkout import find_checkout
+from ck_matrix.ck.engine import Engine, check_settings
+from ck_matrix.ck.fmha import FmhaRecipe
+from ck_matrix.ck.gemm import GemmRecipe
+from ck_matrix.ck.instance import coordinate, passed_through
+from ck_matrix.ck.recipe import Recipe
+from ck_matrix.ck.reduce import ReduceRecipe
+from ck_matrix.ck.rocm import find_gpus
+from ck_matrix.ck.toolchain import Toolchains, find_program, split_option
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.targets import Cell, Job, Problem
 
@@ -27,8 +28,8 @@ __all__ = ["CkBackend"]
 
 _RECIPES: Mapping[str, Callable[..., Recipe]] = {
     "gemm": GemmRecipe,
-    "gtest": GtestRecipe,
-    "dispatcher": DispatcherRecipe,
+    "gtest": ReduceRecipe,
+    "dispatcher": FmhaRecipe,
 }
 _OPTIONS = (
     "arguments",

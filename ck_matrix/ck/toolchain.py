@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ck_matrix.backends.ck.compile_commands import choose, read_compile_commands
-from ck_matrix.backends.ck.engine import Engine
-from ck_matrix.backends.ck.rocm import find_rocm_tool
 from ck_matrix.backends.process import Finished, execute, prerequisites, step
+from ck_matrix.ck.compile_commands import choose, read_compile_commands
+from ck_matrix.ck.engine import Engine
+from ck_matrix.ck.rocm import find_rocm_tool
 from ck_matrix.errors import InputError
 
 __all__ = ["Toolchain", "Toolchains", "find_program", "split_option"]

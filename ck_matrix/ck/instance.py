@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ck_matrix.backends.ck.engine import Engine
+from ck_matrix.ck.engine import Engine
 from ck_matrix.errors import InputError
 from ck_matrix.load.document import compose, plain
 from ck_matrix.model.targets import Cell, Scalar, Target

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ck_matrix.backends.ck.engine import OPS, Engine
-from ck_matrix.drift.checkout import Found
-from ck_matrix.drift.findings import Finding, Kind
+from ck_matrix.ck.checkout import OPS
+from ck_matrix.ck.drift.cmake import Found
+from ck_matrix.ck.drift.findings import DriftFinding, DriftKind
+from ck_matrix.ck.engine import Engine
 from ck_matrix.errors import Location
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
@@ -26,7 +27,7 @@ def compare_engines(
     ours: Mapping[str, Engine],
     theirs: Mapping[str, Found],
     generic: Mapping[str, Sequence[str]],
-) -> Iterator[Finding]:
+) -> Iterator[DriftFinding]:
     """`generic` gives the GPUs that a family name such as gfx12-generic stands for."""
     claimed: dict[str, dict[Cell, Standing]] = {}
     for standing in standings(matrix):
@@ -37,14 +38,14 @@ def compare_engines(
             yield from _Comparison(matrix, op, claimed[op], ours.get(op), theirs[op], generic).findings()
         elif op in claimed:
             where = Location(f"{OPS.parent}/CMakeLists.txt")
-            yield Finding(
+            yield DriftFinding(
                 "not-buildable", op, "engine", (), "the checkout's CMake adds no such engine", where
             )
         elif op in theirs:
             reason = (
                 "the matrix supports none of its cells" if op in matrix.ops else "the matrix has no such op"
             )
-            yield Finding(
+            yield DriftFinding(
                 "not-claimed", op, "engine", (f"{theirs[op].directory}/",), reason, theirs[op].location
             )
 
@@ -58,7 +59,7 @@ class _Comparison:
     found: Found
     generic: Mapping[str, Sequence[str]]
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[DriftFinding]:
         yield from self._directory()
         for axis in _LISTS:
             yield from self._list(axis)
@@ -67,11 +68,16 @@ class _Comparison:
         yield from self._notes()
 
     def _finding(
-        self, kind: Kind, subject: str, values: Sequence[str], reason: str, location: Location | None = None
-    ) -> Iterator[Finding]:
+        self,
+        kind: DriftKind,
+        subject: str,
+        values: Sequence[str],
+        reason: str,
+        location: Location | None = None,
+    ) -> Iterator[DriftFinding]:
         if values:
             once = tuple(dict.fromkeys(values))
-            yield Finding(kind, self.op, subject, once, reason, location or self.found.location)
+            yield DriftFinding(kind, self.op, subject, once, reason, location or self.found.location)
 
     def _claimed(self, axis: str) -> list[str]:
         return list(dict.fromkeys(filter(None, (cell.get(axis) for cell in self.cells))))
@@ -84,7 +90,7 @@ class _Comparison:
         variable = self.found.variable(_LISTS[axis][0])
         return self._in_our_words(axis, self.found.variables[variable].values) if variable else None
 
-    def _directory(self) -> Iterator[Finding]:
+    def _directory(self) -> Iterator[DriftFinding]:
         real = [f"{self.found.directory}/"]
         shown = self.matrix.ops[self.op].details.get("engine")
         if shown is None or Path(shown) != Path(self.found.directory):
@@ -93,7 +99,7 @@ class _Comparison:
             stated = f"{self.engine.directory}/" if self.engine else "no entry"
             yield from self._finding("differs", "engine", real, f"the back end's settings have {stated}")
 
-    def _list(self, axis: str) -> Iterator[Finding]:
+    def _list(self, axis: str) -> Iterator[DriftFinding]:
         ending, flag = _LISTS[axis]
         variable, defaults = self.found.variable(ending), self._defaults(axis)
         if variable is None or defaults is None:
@@ -118,7 +124,7 @@ class _Comparison:
         yield from self._finding("not-claimed", axis, unclaimed, default, setting.location)
         yield from self._finding("on-request", axis, further, takes)
 
-    def _gpus(self) -> Iterator[Finding]:
+    def _gpus(self) -> Iterator[DriftFinding]:
         gpus, claimed = self.found.gpus, self._claimed("gfx")
         listed = gpus.values if gpus and not self.found.gpus_are_patterns else ()
         verb = "lists" if listed else "matches"
@@ -133,7 +139,7 @@ class _Comparison:
         unclaimed = [gfx for gfx in allowed if {gfx, *self.generic.get(gfx, ())}.isdisjoint(claimed)]
         yield from self._finding("not-claimed", "gfx", unclaimed, reason, location)
 
-    def _combinations(self) -> Iterator[Finding]:
+    def _combinations(self) -> Iterator[DriftFinding]:
         """CMake builds every combination of its lists, while a note may take out single cells."""
         built = {"gfx": list(filter(self.found.allows, self._claimed("gfx")))}
         built |= {axis: self._defaults(axis) or self._claimed(axis) for axis in _LISTS}
@@ -145,7 +151,7 @@ class _Comparison:
         missing = [" ".join(one.values()) for one in product if Cell.of(self.op, one) not in self.cells]
         yield from self._finding("not-claimed", "cells", missing, "a default build has them")
 
-    def _notes(self) -> Iterator[Finding]:
+    def _notes(self) -> Iterator[DriftFinding]:
         prefix = (self.found.variable("DATATYPE") or "").removesuffix("DATATYPE")
         notes = {note.name: note for standing in self.cells.values() for note in standing.needs}
         for note in notes.values():

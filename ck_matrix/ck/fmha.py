@@ -8,22 +8,22 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ck_matrix.backends.ck.instance import coordinate
-from ck_matrix.backends.ck.recipe import Recipe
-from ck_matrix.backends.ck.verdicts import judge_sweep
 from ck_matrix.backends.process import StepError, execute, step
 from ck_matrix.backends.protocol import Built, Verdict
+from ck_matrix.ck.instance import coordinate
+from ck_matrix.ck.recipe import Recipe
+from ck_matrix.ck.verdicts import judge_sweep
 from ck_matrix.errors import InputError
 from ck_matrix.files import read_json
 from ck_matrix.model.targets import Job, Problem, spell
 
-__all__ = ["DispatcherRecipe"]
+__all__ = ["FmhaRecipe"]
 
 _TREE = "ck"
 _NOT_SOURCES = frozenset({"build", "__pycache__"})
 
 
-class DispatcherRecipe(Recipe):
+class FmhaRecipe(Recipe):
     def required(self, job: Job) -> list[Path]:
         coordinate(job.target.cell, "dtype")
         copied = [self.checkout / path for path in self.engine.copied]

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ck_matrix.backends.ck.engine import Engine
-from ck_matrix.backends.ck.toolchain import Toolchain
 from ck_matrix.backends.protocol import Built, Verdict
+from ck_matrix.ck.engine import Engine
+from ck_matrix.ck.toolchain import Toolchain
 from ck_matrix.model.targets import Job, Problem, Scalar
 
 __all__ = ["Recipe"]

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from ck_matrix.backends.ck.verdicts import judge_benchmark, judge_gtest, judge_sweep
 from ck_matrix.backends.process import Finished
 from ck_matrix.backends.protocol import Verdict
+from ck_matrix.ck.verdicts import judge_benchmark, judge_gtest, judge_sweep
 
 SIZES = {"m": 768, "n": 512, "k": 64}
 CORRECT = "For k Relative error threshold is 0.001\nThe verification result is:correct\n"

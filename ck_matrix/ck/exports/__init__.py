@@ -1,0 +1,1 @@
+"""The export formats that Composable Kernel's own CMake and CI read."""
