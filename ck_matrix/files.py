@@ -13,7 +13,9 @@ from typing import Any, Protocol
 from ck_matrix.errors import InputError, Location
 
 __all__ = [
+    "LINKS_NEVER_END",
     "MAX_FILE_BYTES",
+    "MAX_LINKED_FOLDERS",
     "Folder",
     "MemoryTree",
     "Tree",
@@ -26,6 +28,8 @@ __all__ = [
 
 MAX_FILE_BYTES = 8 << 20
 """The limit for a file that people write. Plans and results pass their own."""
+MAX_LINKED_FOLDERS = 1000
+LINKS_NEVER_END = f"links to folders lead in a circle here, or there are over {MAX_LINKED_FOLDERS:,}"
 
 
 class Tree(Protocol):
@@ -55,10 +59,23 @@ class Folder:
         return path
 
     def names(self, folder: str) -> list[str]:
-        top = self.inside(folder)
-        return sorted(
-            f"{folder}/{path.relative_to(top).as_posix()}" for path in top.rglob("*") if not path.is_dir()
-        )
+        """A linked folder is read like any other, and its files are named through the link."""
+        names = []
+        links = 0
+        # Each folder still to list, with the real paths of the folders on the way to it.
+        pending: list[tuple[str, tuple[Path, ...]]] = [(folder, ())]
+        while pending:
+            name, above = pending.pop()
+            path = self.inside(name)
+            if path in above or links > MAX_LINKED_FOLDERS:
+                raise InputError(LINKS_NEVER_END, Location(self.label(name)))
+            for child in path.iterdir() if os.path.isdir(path) else ():  # noqa: PTH112  (as in `has`)
+                if child.is_dir():
+                    links += child.is_symlink()
+                    pending.append((f"{name}/{child.name}", (*above, path)))
+                else:
+                    names.append(f"{name}/{child.name}")
+        return sorted(names)
 
     def has(self, name: str) -> bool:
         return os.path.isfile(self.inside(name))  # noqa: PTH113  (Path.is_file raises on a name too long)

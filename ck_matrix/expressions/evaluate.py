@@ -28,6 +28,7 @@ Undefined = list[tuple[Array, str]]
 """Masks of the rows that have no value, each with the cause."""
 
 _FEW_COMBINATIONS = 64
+"""Up to this many, trying every combination of inputs is quicker than finding those that occur."""
 
 
 class Column(NamedTuple):
@@ -39,6 +40,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """The value of an expression in each row. A row marked in `undefined` holds a meaningless filler."""
+
     data: Array | Column
     undefined: Undefined
 
@@ -98,6 +101,7 @@ def _visit(node: Node, columns: Mapping[str, Column], known: dict[Node, Outcome]
 
 
 def _from_column(column: Column) -> Outcome:
+    # Booleans and numbers become plain arrays, on which NumPy does the work.
     kinds = set(map(type, column.values))
     if kinds == {bool} or kinds <= {int, float}:
         data = np.array(column.values, bool if kinds == {bool} else float)
@@ -119,10 +123,11 @@ def _operate(node: Node, operands: list[Outcome]) -> Outcome:
     if operator == "if":
         return _choose(operands[0].truth(), *operands[1:])
     if operator in ("and", "or"):
-        return functools.reduce(functools.partial(_connect, operator == "and"), map(Outcome.truth, operands))
+        return functools.reduce(functools.partial(_and_or, operator == "and"), map(Outcome.truth, operands))
     if operator == "not":
         truth = operands[0].truth()
         return Outcome(np.asarray(~truth.array()), truth.undefined)
+    # == and != are in both tables: NumPy compares numbers, and Python compares anything else.
     numeric = all(isinstance(operand.data, np.ndarray) for operand in operands)
     if operator in operations.ON_VALUES and not (numeric and operator in operations.ON_NUMBERS):
         return _on_distinct(operations.ON_VALUES[operator], operands)
@@ -130,17 +135,27 @@ def _operate(node: Node, operands: list[Outcome]) -> Outcome:
 
 
 def _gather(operands: Sequence[Outcome]) -> Undefined:
-    return [mark for operand in operands for mark in operand.undefined]
+    undefined = []
+    for operand in operands:
+        undefined += operand.undefined
+    return undefined
 
 
 def _only(rows: Array, undefined: Undefined) -> Undefined:
-    return [(left, cause) for mask, cause in undefined if (left := mask & rows).any()]
+    """The marks that fall on these rows."""
+    kept = []
+    for mask, cause in undefined:
+        marked = mask & rows
+        if marked.any():
+            kept.append((marked, cause))
+    return kept
 
 
-def _connect(both: bool, left: Outcome, right: Outcome) -> Outcome:
+def _and_or(is_and: bool, left: Outcome, right: Outcome) -> Outcome:
     first, second = left.array(), right.array()
-    reached = _only(first if both else ~first, right.undefined) if right.undefined else []
-    return Outcome(np.asarray(first & second if both else first | second), left.undefined + reached)
+    # The right side's marks count only in the rows that the left side does not decide.
+    reached = _only(first if is_and else ~first, right.undefined) if right.undefined else []
+    return Outcome(np.asarray(first & second if is_and else first | second), left.undefined + reached)
 
 
 def _choose(condition: Outcome, then: Outcome, otherwise: Outcome) -> Outcome:
@@ -149,6 +164,7 @@ def _choose(condition: Outcome, then: Outcome, otherwise: Outcome) -> Outcome:
     yes, no = then.data, otherwise.data
     if isinstance(yes, np.ndarray) and isinstance(no, np.ndarray) and yes.dtype == no.dtype:
         return Outcome(np.where(holds, yes, no), undefined)
+    # The branches differ in kind: join their lists of values, and shift the second's codes to match.
     first, second = then.column(), otherwise.column()
     codes = np.where(holds, first.codes, second.codes.astype(np.intp) + len(first.values))
     return Outcome(Column([*first.values, *second.values], codes), undefined)
@@ -158,6 +174,7 @@ def _on_numbers(operator: str, operands: list[Outcome]) -> Outcome:
     arrays = [operand.array() for operand in operands]
     result = np.asarray(operations.ON_NUMBERS[operator](*arrays))
     undefined = _gather(operands)
+    # Written with `not`, the comparisons also catch the NaN of 0 / 0.
     if result.dtype != bool and result.size and not max(result.max(), -result.min()) <= LARGEST_NUMBER:
         by_zero = (arrays[-1] == 0) & (operator in ("/", "//", "%"))
         invalid = ~(np.abs(result) <= LARGEST_NUMBER)
@@ -168,22 +185,30 @@ def _on_numbers(operator: str, operands: list[Outcome]) -> Outcome:
     return Outcome(result, undefined)
 
 
-def _on_distinct(function: Callable[..., Any], operands: list[Outcome]) -> Outcome:
-    columns = [operand.column() for operand in operands]
-    picks: list[Array] = []  # for each operand so far, which of its values each distinct combination has
+def _distinct_inputs(columns: list[Column]) -> tuple[list[tuple[Any, ...]], Array]:
+    """Combinations of the columns' values, and for each row the index of its combination."""
+    picks: list[Array] = []  # for each column so far, which of its values each combination has
     codes, count = np.asarray(0, np.intp), 1
-    for values, own in columns:
-        codes = np.asarray(codes * len(values) + own)
+    for values, column_codes in columns:
+        # Add the column as one more digit of a mixed-radix number.
+        codes = np.asarray(codes * len(values) + column_codes)
         combinations = np.arange(min(count * len(values), _FEW_COMBINATIONS + 1))
         if len(combinations) > _FEW_COMBINATIONS:
+            # Keep only those that occur and renumber them, so that the codes never overflow.
             combinations, inverse = np.unique(codes, return_inverse=True)
             codes = inverse.reshape(codes.shape)
         earlier, latest = np.divmod(combinations, max(len(values), 1))
-        picks, count = [*(pick[earlier] for pick in picks), latest], len(combinations)
-    lists = [
-        [values[code] for code in pick.tolist()] for (values, _), pick in zip(columns, picks, strict=True)
-    ]
-    inputs = zip(*lists, strict=True) if lists else [()]
+        picks = [pick[earlier] for pick in picks] + [latest]
+        count = len(combinations)
+    arguments = []
+    for column, pick in zip(columns, picks, strict=True):
+        arguments.append([column.values[code] for code in pick.tolist()])
+    return list(zip(*arguments, strict=True)) if arguments else [()], codes
+
+
+def _on_distinct(function: Callable[..., Any], operands: list[Outcome]) -> Outcome:
+    """Call a Python function once for each distinct input, and spread its results over the rows."""
+    inputs, codes = _distinct_inputs([operand.column() for operand in operands])
     results: list[Any] = []
     causes: dict[int, str] = {}
     for code, arguments in enumerate(inputs):
@@ -193,6 +218,7 @@ def _on_distinct(function: Callable[..., Any], operands: list[Outcome]) -> Outco
             results.append(False)
             causes[code] = str(error)
     undefined = _gather(operands)
+    # A combination that fails matters only if some row has it.
     if causes and (rows := np.isin(codes, list(causes))).any():
         undefined.append((rows, causes[int(codes[rows].flat[0])]))
     return Outcome(_from_column(Column(results, codes)).data, undefined)

@@ -11,8 +11,8 @@ __all__ = [
     "MAX_DEPTH",
     "MAX_TERMS",
     "ExpressionError",
+    "LookupTable",
     "Node",
-    "Table",
     "apply",
     "constant",
     "failure",
@@ -28,7 +28,7 @@ class ExpressionError(Exception):
     """An expression that is malformed, or that has no value for some input."""
 
 
-class Table(dict[str, Any]):
+class LookupTable(dict[str, Any]):
     """A mapping that is never changed after loading, and so can be part of a tree."""
 
     def __init__(self, entries: Mapping[str, Any], name: str = "the table") -> None:
@@ -36,7 +36,7 @@ class Table(dict[str, Any]):
         self.name = name
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Table) and self.name == other.name and super().__eq__(other)
+        return isinstance(other, LookupTable) and self.name == other.name and super().__eq__(other)
 
     def __hash__(self) -> int:  # type: ignore[override]
         return self._hash
@@ -48,6 +48,8 @@ class Table(dict[str, Any]):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
+    """Made only by the cached functions below, and compared by identity."""
+
     operator: str
     """`constant`, `variable`, `failure`, or an operator or function as it is written."""
     operands: tuple[Node, ...] = ()
@@ -59,7 +61,7 @@ class Node:
     terms: int = 1
 
 
-@functools.lru_cache(maxsize=1 << 14, typed=True)
+@functools.lru_cache(maxsize=1 << 14, typed=True)  # typed, or 1, 1.0 and true would be one node
 def constant(value: Any) -> Node:
     return Node("constant", value=value)
 
@@ -77,11 +79,14 @@ def failure(message: str) -> Node:
 
 @functools.lru_cache(maxsize=1 << 16)
 def apply(operator: str, *operands: Node) -> Node:
-    depth = 1 + max((operand.depth for operand in operands), default=0)
-    terms = 1 + sum(operand.terms for operand in operands)
+    depth, terms = 1, 1
+    names: set[str] = set()
+    for operand in operands:
+        depth = max(depth, 1 + operand.depth)
+        terms += operand.terms
+        names.update(operand.names)
     if depth > MAX_DEPTH or terms > MAX_TERMS:
         raise ExpressionError(
             f"the expression is past the limit of {MAX_DEPTH} levels or {MAX_TERMS:,} terms"
         )
-    names = tuple(sorted({name for operand in operands for name in operand.names}))
-    return Node(operator, operands, None, names, depth, terms)
+    return Node(operator, operands, None, tuple(sorted(names)), depth, terms)

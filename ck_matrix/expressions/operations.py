@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ck_matrix.expressions.nodes import ExpressionError, Table
+from ck_matrix.expressions.nodes import ExpressionError, LookupTable
 
 __all__ = ["ON_NUMBERS", "ON_VALUES", "describe", "plain"]
 
@@ -19,21 +19,23 @@ def plain(value: Any) -> Any:
 
 
 def describe(value: Any) -> str:
-    if isinstance(value, Table | tuple):
-        return "a table" if isinstance(value, Table) else "a list"
+    """A value as error messages name it."""
+    if isinstance(value, LookupTable | tuple):
+        return "a table" if isinstance(value, LookupTable) else "a list"
     if isinstance(value, str):
         return f"the text {value!r}"
     return str(value).lower()
 
 
 def _key(value: Any) -> str:
+    # The keys of a table are text as the file spells them, so 64 finds "64".
     return value if isinstance(value, str) else describe(value)
 
 
 def _look_up(table: Any, key: Any) -> Any:
     if isinstance(table, tuple) and type(key) is int and 0 <= key < len(table):
         return table[key]
-    if not isinstance(table, Table):
+    if not isinstance(table, LookupTable):
         raise ExpressionError(f"{describe(table)} has no entry {_key(key)!r}")
     if _key(key) not in table:
         raise ExpressionError(f"{table.name} has no entry {_key(key)!r}")
@@ -41,7 +43,7 @@ def _look_up(table: Any, key: Any) -> Any:
 
 
 def _contains(item: Any, container: Any) -> bool:
-    if isinstance(container, Table):
+    if isinstance(container, LookupTable):
         return _key(item) in container
     if not isinstance(container, tuple):
         raise ExpressionError(

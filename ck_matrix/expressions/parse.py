@@ -53,6 +53,7 @@ def parse(text: str) -> Node:
         raise ExpressionError(f"the expression is past the limit of {MAX_CHARACTERS:,} characters")
     try:
         with warnings.catch_warnings():
+            # Python only warns of such things as a bad escape in a string.
             warnings.simplefilter("error")
             tree = ast.parse(text.replace("\n", " ").strip(), mode="eval")
     except SyntaxError as error:
@@ -72,6 +73,7 @@ def _convert(tree: ast.expr, depth: int, text: str) -> Node:
     def convert(*parts: ast.expr) -> list[Node]:
         return [_convert(part, depth + 1, text) for part in parts]
 
+    # The allow-list: whatever matches no case is refused below.
     match tree:
         case ast.Constant(str() as value):
             return constant(value)
@@ -82,6 +84,7 @@ def _convert(tree: ast.expr, depth: int, text: str) -> Node:
         case ast.Name(name):
             return constant(name == "true") if name in ("true", "false") else variable(name)
         case ast.Attribute(ast.Name(name), attribute):
+            # Only the loader knows whether this is an attribute of an axis or an entry of a table.
             return variable(f"{name}.{attribute}")
         case ast.Attribute(table, attribute):
             return apply("[]", *convert(table), constant(attribute))
@@ -100,6 +103,7 @@ def _convert(tree: ast.expr, depth: int, text: str) -> Node:
         case ast.IfExp(condition, then, otherwise):
             return apply("if", *convert(condition, then, otherwise))
         case ast.Compare(left, operators, rights) if not {ast.Is, ast.IsNot} & set(map(type, operators)):
+            # a < b < c means a < b and b < c.
             sides = convert(left, *rights)
             links = list(map(_comparison, operators, sides, sides[1:]))
             return apply("and", *links) if len(links) > 1 else links[0]

@@ -18,6 +18,7 @@ __all__ = ["substitute"]
 def substitute(node: Node, values: Mapping[str, Node]) -> Node:
     if not node.operands:
         return values.get(node.value, node) if node.names else node
+    # Only the names that this tree reads go into the cache key, so that cells share the entry.
     used = tuple([(name, values[name]) for name in node.names if name in values])
     return _substitute(node, used)
 
@@ -30,6 +31,7 @@ def _substitute(node: Node, used: tuple[tuple[str, Node], ...]) -> Node:
 
 @functools.lru_cache(maxsize=1 << 16)
 def _simplify(operator: str, *operands: Node) -> Node:
+    # A constant condition picks its branch, and a constant first operand may decide `and` or `or`.
     first = operands[0].value if operands[0].operator == "constant" else None
     if operator == "if" and isinstance(first, bool):
         return operands[1 if first else 2]
@@ -38,6 +40,7 @@ def _simplify(operator: str, *operands: Node) -> Node:
     node = apply(operator, *operands)
     if node.names:
         return node
+    # No variable is left, so the tree has one value.
     outcome = evaluate(node, {})
     if cause := outcome.first_fault():
         return failure(cause)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ck_matrix.errors import Location, unknown
-from ck_matrix.load.document import Map, frozen, items_of
+from ck_matrix.load.document import Map, Text, frozen, items_of
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.validate import Faults
 from ck_matrix.model.axes import Axis, Codes, Names, Overrides, Selector, Value
@@ -22,29 +22,39 @@ RESERVED = frozenset([*_OP_KEYS, *Result.__match_args__[1:], "op", "id", "params
 
 def read_axes(section: Map, faults: Faults) -> dict[str, Axis]:
     axes: dict[str, Axis] = {}
+    device_axes = []
     for name, entry in section.items():
         if name in RESERVED or not name.isidentifier():
             cause = "is taken" if name in RESERVED else "must be letters, digits and _"
             faults.add(f"the axis name {name!r} {cause}; choose another", name.location)
             continue
-        if entry.flag("device") and (first := next((axis for axis in axes.values() if axis.is_device), None)):
-            faults.add(f"only one axis can be the device, and {first.name} is", entry["device"].location)
-        listed = entry.get("values") or Map()
-        values, aliases = {}, {}
-        for key, details in listed.items() if isinstance(listed, Map) else [(key, Map()) for key in listed]:
-            if key in values:
-                faults.add(f"{key!r} is listed twice", key.location)
-            attributes = {
-                str(own): frozen(details[own]) for own in details if own not in ("label", "aliases")
-            }
-            code = details["code"].number if "code" in details else None
-            values[str(key)] = Value(str(key), details.text("label", key), attributes, key.location, code)
-            aliases[str(key)] = [details.text("label", key), *map(str, items_of(details.get("aliases")))]
-        codes = _read_codes(entry["codes"], name) if "codes" in entry else None
-        axes[str(name)] = Axis(
-            str(name), values, Names(name, aliases), name.location, entry.flag("device"), codes
-        )
+        if entry.flag("device"):
+            device_axes.append(name)
+            if len(device_axes) > 1:
+                message = f"only one axis can be the device, and {device_axes[0]} is"
+                faults.add(message, entry["device"].location)
+        axes[str(name)] = _read_axis(name, entry, faults)
     return axes
+
+
+def _read_axis(name: Text, entry: Map, faults: Faults) -> Axis:
+    # `values` is a mapping from names to details, or a plain list of names.
+    listed = entry.get("values") or Map()
+    entries = listed.items() if isinstance(listed, Map) else [(key, Map()) for key in listed]
+    values, aliases = {}, {}
+    for key, details in entries:
+        if key in values:
+            faults.add(f"{key!r} is listed twice", key.location)
+        attributes = {}
+        for attribute, node in details.items():
+            if attribute not in ("label", "aliases"):
+                attributes[str(attribute)] = frozen(node)
+        label = details.text("label", key)
+        code = details["code"].number if "code" in details else None
+        values[str(key)] = Value(str(key), label, attributes, key.location, code)
+        aliases[str(key)] = [label, *map(str, items_of(details.get("aliases")))]
+    codes = _read_codes(entry["codes"], name) if "codes" in entry else None
+    return Axis(str(name), values, Names(name, aliases), name.location, entry.flag("device"), codes)
 
 
 def _read_codes(entry: Map, axis: str) -> Codes:
@@ -62,6 +72,7 @@ class Vocabulary:
     faults: Faults
 
     def find_all(self, words: Any, find: Callable[[str, Location], str]) -> tuple[str, ...]:
+        """The names that one word or a list of words stand for, in the order written."""
         found: dict[str, None] = {}
         for word in items_of(words):
             with self.faults.catching():
@@ -73,9 +84,11 @@ class Vocabulary:
 
     def values(self, entry: Map) -> dict[str, tuple[str, ...]]:
         """The lists under the keys of `entry` that are axes."""
-        return {
-            name: self.find_all(entry[name], axis.find) for name, axis in self.axes.items() if name in entry
-        }
+        values = {}
+        for name, axis in self.axes.items():
+            if name in entry:
+                values[name] = self.find_all(entry[name], axis.find)
+        return values
 
     def selectors(self, node: Any, ops: Iterable[str] | None = None) -> tuple[Selector, ...]:
         """Read one selector or a list of them. One that names no op is for `ops`."""
@@ -89,6 +102,7 @@ class Vocabulary:
         return tuple(selectors)
 
     def overrides(self, section: Map) -> Overrides:
+        """Read an `attributes` section: by axis, then by value, the attributes to override."""
         overrides: dict[str, dict[str, Any]] = {}
         for axis, by_value in section.items():
             if axis not in self.axes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ck_matrix import expressions
 from ck_matrix.errors import InputError, Location, unknown
-from ck_matrix.expressions import ExpressionError, Node, Table, apply, constant, substitute, variable
+from ck_matrix.expressions import ExpressionError, LookupTable, Node, apply, constant, substitute, variable
 from ck_matrix.expressions.nodes import MAX_DEPTH
 from ck_matrix.load.document import Map, Text
 from ck_matrix.load.validate import Faults
@@ -22,7 +22,7 @@ def read_formula(text: Text, faults: Faults) -> Formula:
         node = expressions.parse(str(text))
     except ExpressionError as error:
         faults.add(str(error), text.location)
-        node = constant(True)
+        node = constant(True)  # a stand-in, so that loading goes on and finds the other faults
     return Formula(" ".join(text.split()), node, text.location)
 
 
@@ -34,7 +34,7 @@ def read_rules(section: Map, faults: Faults) -> dict[str, Rule]:
     rules = {}
     for name, entry in section.items():
         formula = Formula("true", constant(True), name.location)
-        if "require" in entry:
+        if "require" in entry:  # if not, validation has reported it
             formula = read_formula(entry["require"], faults)
         when = read_formula(entry["when"], faults) if "when" in entry else None
         rules[str(name)] = Rule(
@@ -58,6 +58,10 @@ class Scope:
     """The names met so far, written out."""
 
     def link(self, formula: Formula, through: tuple[str, ...] = ()) -> Formula:
+        """Write out the tables and sub-expressions that the formula names.
+
+        `through` is the chain of sub-expressions that led here, which shows up a circle.
+        """
         try:
             for name in formula.node.names:
                 if name not in self.terms:
@@ -69,6 +73,7 @@ class Scope:
     def link_rule(self, rule: Rule) -> Rule:
         formula, when = self.link(rule.formula), rule.when and self.link(rule.when)
         if when:
+            # A point outside `when` obeys the rule whatever `require` says.
             try:
                 formula = dataclasses.replace(
                     formula, node=apply("or", apply("not", when.node), formula.node)
@@ -79,6 +84,7 @@ class Scope:
 
     def _meaning(self, name: str, location: Location, through: tuple[str, ...]) -> Node:
         owner, _, attribute = name.partition(".")
+        # An axis or its attribute stays a variable until a cell gives it a value.
         if owner in self.attributes:
             if attribute and attribute not in self.attributes[owner]:
                 raise InputError(
@@ -87,7 +93,7 @@ class Scope:
             return variable(name)
         if owner in self.variables and attribute:
             return self._attribute_of_variable(owner, attribute, location)
-        if attribute:
+        if attribute:  # table.key is short for table['key']
             return apply("[]", self._meaning(owner, location, through), constant(attribute))
         if name == "op" or name in self.variables:
             return variable(name)
@@ -103,12 +109,16 @@ class Scope:
         raise InputError(f"in the space {self.space}: {unknown('name', name, known)}", location)
 
     def _attribute_of_variable(self, owner: str, attribute: str, location: Location) -> Node:
+        """For a parameter `p`, `p.size` is the column `size` in the row for its value of the table `p`."""
         table = self.tables[owner].value if owner in self.tables else None
-        if not isinstance(table, Table):
+        if not isinstance(table, LookupTable):
             raise InputError(
                 f"{owner}.{attribute} needs a table named {owner}, with a row for each value", location
             )
-        known = {key for row in table.values() if isinstance(row, Table) for key in row}
+        known: set[str] = set()
+        for row in table.values():
+            if isinstance(row, LookupTable):
+                known.update(row)
         if attribute not in known:
             raise InputError(unknown(f"attribute of {owner}", attribute, known), location)
         return apply("[]", apply("[]", self.tables[owner], variable(owner)), constant(attribute))

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import Folder, Tree
-from ck_matrix.load import exceptions, ops, sampling
+from ck_matrix.load import known_failures, ops, sampling
 from ck_matrix.load.axes import RESERVED, Vocabulary, read_axes
 from ck_matrix.load.document import Map, items_of
 from ck_matrix.load.formulas import read_rules
-from ck_matrix.load.limits import MAX_FILES
 from ck_matrix.load.page import read_page
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.spaces import SpaceReader, read_backends
@@ -19,14 +18,25 @@ from ck_matrix.model.matrix import Matrix
 
 __all__ = ["load_matrix", "matrix_files"]
 
+MAX_FILES = 10_000
+_LIST_SECTIONS = ("accepted_warnings", "irrelevant")
+"""Their items are joined across files. Every other section maps names to entries."""
+
 
 def matrix_files(files: Tree) -> list[str]:
-    """Editors' hidden lock and swap files are not part of a matrix."""
-    return [
-        name
-        for name in files.names("matrix")
-        if name.lower().endswith((".yaml", ".yml")) and "/." not in name
-    ]
+    """The YAML files of a root."""
+    names = []
+    for name in files.names("matrix"):
+        if "/." in name:  # editors' lock and swap files
+            continue
+        if name.lower().endswith((".yaml", ".yml")):
+            names.append(name)
+        elif not files.has(name):
+            # It may be meant to lead to a folder of YAML, whose ops would then go untested unseen.
+            raise InputError(
+                "is neither a file nor a folder; is it a broken link?", Location(files.label(name))
+            )
+    return names
 
 
 def load_matrix(root: Path | str | Tree) -> Matrix:
@@ -35,36 +45,37 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
     faults = Faults()
     sections = _merge(_read_documents(files, faults), faults)
 
-    words = Vocabulary(
+    # Each section is read after those that it refers to.
+    vocabulary = Vocabulary(
         read_axes(sections.section("axes"), faults), ops.op_names(sections.section("ops")), faults
     )
     states = ops.read_states(sections.section("states"))
-    all_ops = ops.read_ops(sections.section("ops"), sections.section("notes"), states, words)
-    notes = ops.read_notes(sections.section("notes"), all_ops, words)
-    backends = read_backends(sections.section("backends"), words)
+    all_ops = ops.read_ops(sections.section("ops"), sections.section("notes"), states, vocabulary)
+    notes = ops.read_notes(sections.section("notes"), all_ops, vocabulary)
+    backends = read_backends(sections.section("backends"), vocabulary)
     rules = read_rules(sections.section("rules"), faults)
-    failures = exceptions.read_known_failures(sections.section("known_failures"), backends, words)
+    failures = known_failures.read_known_failures(sections.section("known_failures"), backends, vocabulary)
     weights, tiers = {}, {}
     with faults.catching():
-        weights = sampling.read_weights(files, words.ops, faults)
+        weights = sampling.read_weights(files, vocabulary.ops, faults)
     with faults.catching():
-        tiers = sampling.read_tiers(files, backends, words)
+        tiers = sampling.read_tiers(files, backends, vocabulary)
     matrix = Matrix(
         files=files,
-        axes=words.axes,
+        axes=vocabulary.axes,
         ops=all_ops,
-        op_names=words.ops,
+        op_names=vocabulary.ops,
         notes=notes,
         states=states,
         weights=weights,
         tiers=tiers,
         backends=backends,
-        spaces=SpaceReader(sections, files, words, all_ops, backends, rules, failures).read(),
+        spaces=SpaceReader(sections, files, vocabulary, all_ops, backends, rules, failures).read(),
         rules=rules,
         known_failures=failures,
-        known_gaps=exceptions.read_known_gaps(sections.section("known_gaps"), backends, words),
-        accepted_warnings=exceptions.read_accepted_warnings(sections.get("accepted_warnings", ())),
-        page=read_page(sections.section("page"), files, all_ops, bool(weights), words),
+        known_gaps=known_failures.read_known_gaps(sections.section("known_gaps"), backends, vocabulary),
+        accepted_warnings=known_failures.read_accepted_warnings(sections.get("accepted_warnings", ())),
+        page=read_page(sections.section("page"), files, all_ops, bool(weights), vocabulary),
         irrelevant=tuple(map(str, sections.get("irrelevant", ()))),
     )
     faults.raise_any()
@@ -73,13 +84,10 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
 
 def _read_documents(files: Tree, faults: Faults) -> list[Map]:
     names = matrix_files(files)
-    if not 0 < len(names) <= MAX_FILES:
-        cause = (
-            f"is past the limit of {MAX_FILES:,} files"
-            if names
-            else "holds no YAML file, so this is not a root"
-        )
-        raise InputError(cause, Location(files.label("matrix")))
+    if not names:
+        raise InputError("holds no YAML file, so this is not a root", Location(files.label("matrix")))
+    if len(names) > MAX_FILES:
+        raise InputError(f"is past the limit of {MAX_FILES:,} files", Location(files.label("matrix")))
     documents = []
     for name in names:
         with faults.catching():
@@ -90,9 +98,11 @@ def _read_documents(files: Tree, faults: Faults) -> list[Map]:
         raise InputError("is empty", Location(files.label(names[0])))
     if len(documents) < len(names):
         faults.raise_any()  # what the unread files declare would show up as unknown everywhere else
-    axes = [
-        name for document in documents if isinstance(document.get("axes"), Map) for name in document["axes"]
-    ]
+    # Axes are keys of ops and selections, so the schema depends on the axes that any file declares.
+    axes = []
+    for document in documents:
+        if isinstance(document.get("axes"), Map):
+            axes.extend(document["axes"])
     schema = matrix_schema({name: () for name in axes if name not in RESERVED})
     for document in filter(None, documents):
         validate(document, schema, faults)
@@ -103,12 +113,13 @@ def _merge(documents: list[Map], faults: Faults) -> Map:
     sections = Map()
     for document in documents:
         for title, section in document.items():
-            if title in ("accepted_warnings", "irrelevant"):
+            if title in _LIST_SECTIONS:
                 sections.setdefault(title, []).extend(items_of(section or None))
             elif title != "format":
                 merged = sections.setdefault(title, Map())
                 for name, entry in section.items():
                     if name in merged:
+                        # The stored key is equal to this one, but carries its own location.
                         first = next(key for key in merged if key == name)
                         faults.add(f"duplicate key {name!r}; it is first at {first.location}", name.location)
                     merged.setdefault(name, entry)

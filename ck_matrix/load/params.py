@@ -16,6 +16,7 @@ MAX_VALUES = 1024
 
 
 def in_order(values: Iterable[Scalar]) -> tuple[Scalar, ...]:
+    """Without repeats; numbers first, then text."""
     return tuple(sorted(set(values), key=lambda value: (isinstance(value, str), value)))
 
 
@@ -32,7 +33,7 @@ def read_values(node: Any) -> tuple[Scalar, ...]:
         values = [item.typed for item in items_of(node["values"] if isinstance(node, Map) else node)]
     if not values:
         raise InputError("there is no value here", node.location)
-    if values[MAX_VALUES:]:
+    if values[MAX_VALUES:]:  # len() overflows on a huge range
         raise InputError(f"past the limit of {MAX_VALUES:,} values", node.location)
     return tuple(dict.fromkeys(values))
 

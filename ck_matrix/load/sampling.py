@@ -43,13 +43,14 @@ def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
                 raise InputError(
                     f"{op} already has a weight, on line {weights[op].location.line}", name.location
                 )
+            # Through its decimal text, 0.1 is exactly a tenth, so budgets divide the same way everywhere.
             weights[op] = Weight(Fraction(repr(number.number)), number.strip(), name.location)
     return weights
 
 
-def read_tiers(files: Tree, backends: Collection[str], words: Vocabulary) -> dict[str, Tier]:
+def read_tiers(files: Tree, backends: Collection[str], vocabulary: Vocabulary) -> dict[str, Tier]:
     """The built-in tiers, changed and added to by the file."""
-    faults = words.faults
+    faults = vocabulary.faults
     tiers = {tier.name: tier for tier in _BUILT_IN_TIERS}
     found = [name for name in files.names("sampling") if name.lower() in (TIERS_FILE, "sampling/tiers.yml")]
     if not found:
@@ -61,25 +62,28 @@ def read_tiers(files: Tree, backends: Collection[str], words: Vocabulary) -> dic
     validate(document, tiers_schema(), faults)
     for name, entry in document.section("tiers").items():
         tier = tiers.get(name, Tier(str(name), "weighted"))
+        # `budget` is one number, or a number for each back end.
         budget = entry.get("budget", Map())
         budgets = budget if isinstance(budget, Map) else {"default": budget}
-        for backend in budgets:
+        by_backend = dict(tier.budget)
+        for backend, number in budgets.items():
             if backend not in ("default", *backends):
-                faults.add(unknown("back end", backend, ["default", *backends]), budgets[backend].location)
+                faults.add(unknown("back end", backend, ["default", *backends]), number.location)
+            by_backend[str(backend)] = number.number
         tiers[str(name)] = Tier(
             str(name),
             entry.text("method", tier.method),
-            {**tier.budget, **{str(backend): number.number for backend, number in budgets.items()}},
+            by_backend,
             entry["strength"].number if "strength" in entry else tier.strength,
-            _devices(entry, words),
+            _devices_to_verify(entry, vocabulary),
         )
     return tiers
 
 
-def _devices(entry: Map, words: Vocabulary) -> tuple[str, ...]:
+def _devices_to_verify(entry: Map, vocabulary: Vocabulary) -> tuple[str, ...]:
     if "verify" not in entry:
         return ()
-    for axis in words.axes.values():
+    for axis in vocabulary.axes.values():
         if axis.is_device:
-            return words.find_all(entry["verify"], axis.find)
+            return vocabulary.find_all(entry["verify"], axis.find)
     raise InputError("`verify` names devices, and no axis has `device: true`", entry["verify"].location)

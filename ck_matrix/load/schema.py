@@ -15,7 +15,11 @@ FORMAT = 1
 METHODS = ("weighted", "each-cell", "all", "covering", "changed")
 
 _DIALECT = {"$schema": "http://json-schema.org/draft-07/schema#"}
+# The loader keeps 942 and `true` as text, but an editor's validator sees a number and a boolean.
 _SCALAR = ["string", "number", "boolean"]
+
+
+# Builders for the few shapes that the files use. Descriptions are what editors show on hover.
 
 
 def _text(description: str = "") -> Schema:
@@ -31,6 +35,7 @@ def _number(description: str, minimum: float, kind: str = "number") -> Schema:
 
 
 def _names(description: str, examples: Sequence[str] = ()) -> Schema:
+    """One name, or a list of names."""
     hints = {"examples": list(examples)} if examples else {}
     return {
         "type": [*_SCALAR, "array"],
@@ -41,17 +46,21 @@ def _names(description: str, examples: Sequence[str] = ()) -> Schema:
 
 
 def _record(description: str, properties: Schema, *required: str) -> Schema:
+    """A mapping with these keys and no others. It may be left empty, which YAML reads as null."""
     schema = {"type": ["object", "null"], "description": description, "properties": properties}
     return schema | {"additionalProperties": False} | ({"required": list(required)} if required else {})
 
 
 def _by_name(entry: Schema, description: str = "") -> Schema:
+    """A mapping from names of the user's choice to entries."""
     return {"type": ["object", "null"], "additionalProperties": entry, "description": description}
 
 
 def _one_or_more(entry: Schema, description: str) -> Schema:
     return entry | {"type": ["object", "array"], "items": entry, "description": description}
 
+
+# The parts that do not depend on a root's axes.
 
 _FORMAT = _number("The version of the file format.", 1, "integer")
 _REASON = _text("Why. Reports quote it.")
@@ -189,7 +198,7 @@ _PAGE = _record(
 def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
     """The schema of `matrix/**/*.yaml` in a root with these axes. Their values serve completion."""
     on_axes = {axis: _names(f"Values of the axis {axis}.", values) for axis, values in axes.items()}
-    own_cells = _record("Cells of this op.", on_axes)
+    cells_of_op = _record("Cells of this op.", on_axes)
     cells = _record("Cells. An axis that is left out means any value.", {"op": _names("Ops."), **on_axes})
     op = {
         "family": _text("The group that the page shows it in."),
@@ -200,8 +209,8 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
         "aliases": _names("Other accepted names, former ones included."),
         "notes": _names("The footnotes that it cites."),
         "supported": _flag("With false, all its cells are implemented but not supported."),
-        "unsupported": _one_or_more(own_cells, "Cells that are implemented but not supported."),
-        "states": _by_name(_one_or_more(own_cells, ""), "Cells in a further state, by state."),
+        "unsupported": _one_or_more(cells_of_op, "Cells that are implemented but not supported."),
+        "states": _by_name(_one_or_more(cells_of_op, ""), "Cells in a further state, by state."),
         "attributes": _OVERRIDES,
     }
     note = {

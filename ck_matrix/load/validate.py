@@ -1,4 +1,4 @@
-"""Check documents against their schema, and gather every fault instead of stopping at the first."""
+"""Check documents against their schema and the size limits, and gather every fault, not just the first."""
 
 from __future__ import annotations
 
@@ -11,15 +11,38 @@ from jsonschema import Draft7Validator, ValidationError, validators
 from ck_matrix.errors import Fault, InputError, Location, unknown
 from ck_matrix.files import Tree, decode
 from ck_matrix.load.document import Map, Text, compose
-from ck_matrix.load.limits import NODE_ENTRIES, Allowance, TooLargeError
 from ck_matrix.load.schema import FORMAT
 
-__all__ = ["MOST_FAULTS", "Faults", "check_format", "read_document", "validate"]
+__all__ = ["MOST_FAULTS", "Faults", "SizeLimit", "TooLargeError", "check_format", "read_document", "validate"]
 
 MOST_FAULTS = 100
+MAX_ENTRIES = 10_000_000
+_ENTRIES_PER_NODE = 10
+"""What a value in a file counts as, since it carries its location."""
 
 _KINDS = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a whole number"}
 _KINDS |= {"number": "a number", "boolean": "true or false"}
+
+
+class TooLargeError(InputError):
+    """Unlike other faults, it ends the loading at once."""
+
+
+class SizeLimit:
+    """Counts the entries of a whole root.
+
+    Aliases, ranges, inheritance and selections each let a small file stand for a large matrix. Limits on
+    single things would multiply, so one count covers them all, written out.
+    """
+
+    def __init__(self) -> None:
+        self._left = MAX_ENTRIES
+
+    def spend(self, entries: int, location: Location) -> None:
+        self._left -= entries
+        if self._left < 0:
+            what = "with aliases, ranges, inheritance and selections written out"
+            raise TooLargeError(f"the root is past the limit of {MAX_ENTRIES:,} entries, {what}", location)
 
 
 class Faults(list[Fault]):
@@ -27,7 +50,7 @@ class Faults(list[Fault]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.allowance = Allowance()
+        self.size_limit = SizeLimit()
 
     def add(self, message: str, location: Location) -> None:
         self.append(Fault(message, location))
@@ -36,6 +59,7 @@ class Faults(list[Fault]):
 
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:
+        """Record the faults that the block raises, and go on after it."""
         try:
             yield
         except TooLargeError:
@@ -57,7 +81,7 @@ def read_document(files: Tree, name: str, faults: Faults) -> Map:
     if not isinstance(document, Map):
         raise InputError(f"expected a mapping, found {_found(document)}", document.location)
     document.location = Location(label, 1)
-    faults.allowance.spend(document.size * NODE_ENTRIES, Location(label))
+    faults.size_limit.spend(document.size * _ENTRIES_PER_NODE, Location(label))
     return document
 
 
@@ -74,9 +98,10 @@ def validate(document: Map, schema: dict[str, Any], faults: Faults) -> None:
         node = error.instance
         if error.validator == "additionalProperties":
             known = error.schema["properties"]
-            for key in [key for key in node if key not in known]:
-                faults.add(unknown("key", key, known), key.location)
-                cuts.append((node, key))
+            for key in node:
+                if key not in known:
+                    faults.add(unknown("key", key, known), key.location)
+                    cuts.append((node, key))
         elif error.validator == "required":
             for key in error.schema["required"]:
                 if key not in node:
@@ -91,6 +116,8 @@ def validate(document: Map, schema: dict[str, Any], faults: Faults) -> None:
                 parent[last] = _empty_at(node.location)  # its name stays known, which spares follow-on errors
             else:
                 cuts.append((parent, last))
+    # Aliases share nodes, so one cut can be asked for twice. A list is cut from its end, which keeps
+    # the remaining indices right.
     distinct = {(id(parent), key): (parent, key) for parent, key in cuts}
     for parent, key in sorted(distinct.values(), key=lambda cut: -cut[1] if isinstance(cut[1], int) else 0):
         del parent[key]
@@ -105,20 +132,21 @@ def _empty_at(location: Location) -> Map:
 def _found(node: Any) -> str:
     if isinstance(node, Text):
         return repr(node[:60])
-    return "a list" if isinstance(node, list) else "a mapping" if node else "nothing"
+    if isinstance(node, list):
+        return "a list"
+    return "a mapping" if node else "nothing"
 
 
 def _explain(error: ValidationError) -> str:
     node, wanted = error.instance, error.validator_value
     if error.validator == "enum":
         assert isinstance(wanted, list)
-        return (
-            unknown("value", node, wanted)
-            if isinstance(node, Text)
-            else f"expected text, found {_found(node)}"
-        )
+        if isinstance(node, Text):
+            return unknown("value", node, wanted)
+        return f"expected text, found {_found(node)}"
     if error.validator == "type":
         kinds = [wanted] if isinstance(wanted, str) else list(wanted)  # type: ignore[arg-type]
+        # Where text will do, numbers and booleans are allowed only for the sake of editors' validators.
         hidden = {"null", "number", "boolean"} if "string" in kinds else {"null"}
         names = [_KINDS[kind] for kind in kinds if kind not in hidden]
         if (
@@ -132,6 +160,8 @@ def _explain(error: ValidationError) -> str:
 
 
 def _bound(word: str, sign: int) -> Any:
+    """A check of `minimum` or `maximum` for a number that is still text."""
+
     def check(validator: Any, limit: float, node: Any, _: Any) -> Iterator[ValidationError]:
         if validator.is_type(node, "number") and sign * (node.number - limit) < 0:
             yield ValidationError(f"must be at {word} {limit}, not {node}")
@@ -139,6 +169,7 @@ def _bound(word: str, sign: int) -> Any:
     return check
 
 
+# Every single value in a document is `Text`, so a type is judged by what the text can be read as.
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
     Draft7Validator,
     {"minimum": _bound("least", 1), "maximum": _bound("most", -1)},

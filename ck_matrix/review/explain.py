@@ -8,7 +8,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ck_matrix.expressions import Table, evaluate
+from ck_matrix.expressions import LookupTable, evaluate
 from ck_matrix.model.axes import Selector
 from ck_matrix.model.matrix import Matrix, Op
 from ck_matrix.model.spaces import Formula
@@ -141,7 +141,7 @@ def _filled_in(formula: Formula, binding: Binding, point: Mapping[str, Scalar]) 
             return match[0]
         outcome = evaluate(binding.node(term), columns_of([point]))
         [result] = outcome.to_list((1,))
-        if outcome.first_fault() or isinstance(result, Table):
+        if outcome.first_fault() or isinstance(result, LookupTable):
             return match[0]
         return spell(result) if isinstance(result, bool) else repr(result)
 

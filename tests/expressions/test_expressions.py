@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from ck_matrix.expressions import Column, ExpressionError, Table, constant, evaluate, parse, substitute
+from ck_matrix.expressions import Column, ExpressionError, LookupTable, constant, evaluate, parse, substitute
 
 DOMAINS = {"a": (0, 1, 2, 7), "b": (-3, 0, 0.5, 16), "flag": (False, True), "word": ("x", "y", "z")}
-TABLE = Table({"x": 2, "y": 5})
+TABLE = LookupTable({"x": 2, "y": 5})
 ROWS = list(itertools.product(*DOMAINS.values()))
 COLUMNS = {
     name: Column(values, np.array([values.index(row[place]) for row in ROWS]))

@@ -220,6 +220,27 @@ def test_follows_no_link_out_of_the_root(tiny, errors, name):
             b'{"version": "2.0", "weights": {}}',
             "version: this release reads version 1.0",
         ),
+        (
+            "sampling/op_weights.json",
+            b'{"weights":\n{"sum" 1}}',
+            "json:2: not valid JSON: Expecting ':' delimiter",
+        ),
+        (
+            "sampling/op_weights.json",
+            b'{\n// x\n"weights": {}}',
+            "json:2: not valid JSON: JSON has no comments",
+        ),
+        (
+            "sampling/op_weights.json",
+            b'{"weights":\n{"\\ud83d": 1}}',
+            "json:2: a \\u escape is half of a character",
+        ),
+        (
+            "sampling/op_weights.json",
+            b'{"weights": {"sum": 1,\n"sum": 2}}',
+            "json:2: weights.sum: duplicate key 'sum'; it is first on line 1",
+        ),
+        ("sampling/op_weights.json", b"[" * 99 + b"]" * 99, "past the limit of 32 levels of nesting"),
         ("sampling/op_weights.json", b'{"weights": {"sum": 1e999}}', "expected a number, found '1e999'"),
         (
             "sampling/op_weights.json",
@@ -249,7 +270,18 @@ def test_a_flood_of_errors_is_cut_short(tiny, errors):
 
 def test_a_folder_that_is_no_root(cli, tmp_path):
     result = cli("check", root=tmp_path)
-    assert (result.exit_code, result.stderr) == (
-        2,
-        f"error: {tmp_path}/matrix: holds no YAML file, so this is not a root\n",
-    )
+    assert result.exit_code == 2
+    assert result.stderr == f"error: {tmp_path}/matrix: holds no YAML file, so this is not a root\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("../..", "lies outside the root"),
+        (".", "links to folders lead in a circle here, or there are over 1,000"),
+        ("../gone", "is neither a file nor a folder; is it a broken link?"),
+    ],
+)
+def test_a_linked_folder_that_cannot_be_read_is_refused(tiny, errors, target, message):
+    (tiny / "matrix" / "more").symlink_to(target)
+    assert errors() == [f"matrix/more: {message}"]

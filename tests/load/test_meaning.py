@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from ck_matrix import InputError, Project
+from ck_matrix.load.document import compose, plain
 from ck_matrix.model.targets import Cell
 from tests.helpers import REPO, add
 
@@ -57,6 +58,48 @@ def test_files_as_people_save_them(cli, tiny, save):
     (tiny / "sampling" / "tiers.yaml").rename(tiny / "sampling" / "Tiers.yml")
     (tiny / "matrix" / "later.yml").write_text("# nothing yet\n")
     assert cli("sample", root=tiny).stdout == clean
+
+
+def test_weights_may_hold_an_escaped_emoji(tiny):
+    weights = {"description": "go \N{ROCKET}", "weights": {"sum": 3}}
+    (tiny / "sampling" / "op_weights.json").write_text(json.dumps(weights))
+    assert Project.open(tiny).matrix.weights["sum"].value == 3
+
+
+def random_json(rng, depth):
+    def text():
+        return "".join(rng.choices('a "\\/{}[],:#\n\t\x7f\u2028é\N{ROCKET}', k=rng.randrange(6)))
+
+    if depth == 0:
+        return rng.choice([text(), rng.randrange(-99, 99), 0.25, True, False])
+    items = [random_json(rng, rng.randrange(depth)) for _ in range(rng.randrange(4))]
+    return items if rng.random() < 0.5 else {text(): item for item in items}
+
+
+def test_json_means_what_the_json_library_says():
+    rng = random.Random(0)
+    for _ in range(300):
+        data = {"data": random_json(rng, 4)}
+        text = json.dumps(data, indent=rng.choice([None, 1, "\t"]), ensure_ascii=rng.random() < 0.5)
+        assert plain(compose(text, "x.json", [])) == data
+
+
+def test_a_linked_folder_is_read(tiny, monkeypatch):
+    ops = list(Project.open(tiny).matrix.ops)
+    (tiny / "matrix").rename(tiny / "shared")
+    (tiny / "matrix").mkdir()
+    (tiny / "matrix" / "more").symlink_to("../shared")
+    monkeypatch.chdir(tiny)
+    assert list(Project.open().matrix.ops) == ops
+
+
+def test_a_command_in_settings_keeps_its_spelling(tiny):
+    add(
+        tiny,
+        "backends: {other: {default: true, settings: {run: [x, 1e3, 0x10, 4], limits: [1e3], eps: 1e-3}}}",
+    )
+    settings = Project.open(tiny).matrix.backends["other"].settings
+    assert settings == {"run": ["x", "1e3", "0x10", 4], "limits": [1000.0], "eps": 0.001}
 
 
 def test_anchors_and_merge_keys(tiny):
