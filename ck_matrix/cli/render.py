@@ -30,19 +30,20 @@ __all__ = ["render"]
     type=PATH,
     help="Where to write; - is stdout. Unless given, Markdown goes to the page's place, the rest to stdout.",
 )
+@click.option("--force", is_flag=True, help="Replace the file even if ck-matrix did not write it.")
 @pass_project
-def render(project: Project, check: bool, format_: str | None, out: Path | None) -> None:
+def render(project: Project, check: bool, format_: str | None, out: Path | None, force: bool) -> None:
     """Write the support matrix as a page.
 
     In a Markdown file with the lines <!-- ck-matrix: begin table --> and <!-- ck-matrix: end -->, only what
-    lies between them is replaced.
+    lies between them is replaced. Any other file is replaced only if ck-matrix wrote it.
     """
     if str(out) == "-" or (out is None and format_ not in (None, "markdown")):
         if check:
             raise click.UsageError("--check needs a file to compare with; give --out FILE")
         emit(project.render(format_ or "markdown"), None)
     elif not check:
-        click.echo(f"Rendered {project.write_page(out, format_)}", err=True)
+        click.echo(f"Rendered {project.write_page(out, format_, force=force)}", err=True)
     elif difference := project.stale_lines(out, format_):
         click.echo(difference)
         click.echo("The page is stale; run `ck-matrix render`, with the same options but --check.", err=True)

@@ -7,16 +7,16 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ck_matrix.errors import InputError, Location, unknown
+from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.matrix import Matrix, Note, Op
 from ck_matrix.model.page import MARK_PLACE, Column, PageTable
 from ck_matrix.model.targets import spell
 from ck_matrix.render.inline import harmless
-from ck_matrix.render.markers import expand, first_marker, has_regions, marker, update_regions
+from ck_matrix.render.markers import expand, has_regions, update_regions
 from ck_matrix.render.marks import Marks, marks
 from ck_matrix.render.text import code, escape
 
-__all__ = ["build_options", "citing_ops", "compact_table", "render_markdown", "updated_page"]
+__all__ = ["build_options", "citing_ops", "compact_table", "render_markdown", "updated_regions"]
 
 
 def render_markdown(matrix: Matrix) -> str:
@@ -24,15 +24,13 @@ def render_markdown(matrix: Matrix) -> str:
     return _Parts(matrix).page
 
 
-def updated_page(matrix: Matrix, present: str, file: str) -> str:
-    """What `file` should hold: its own text with its marked regions renewed, or with none the whole page."""
+def updated_regions(matrix: Matrix, present: str, file: str) -> str | None:
+    """A hand-written page with its marked regions renewed, or None where it has none."""
     parts = _Parts(matrix)
-    if has_regions(present) and not has_regions(parts.page):
-        return update_regions(present, file, lambda words: parts.part(words) if words else parts.page)
-    if (line := first_marker(present)) and not first_marker(parts.page):
-        message = "this is a template or a hand-written page, and is not replaced; a region runs from"
-        raise InputError(f"{message} {marker('begin', 'table')} to {marker('end')}", Location(file, line))
-    return parts.page
+    # Regions that the template itself puts on the page are prose like any other.
+    if not has_regions(present) or has_regions(parts.page):
+        return None
+    return update_regions(present, file, lambda words: parts.part(words) if words else parts.page)
 
 
 def build_options(note: Note) -> str:
