@@ -16,3 +16,5 @@ class Trend:
     unit: str
     lines: Mapping[str, Sequence[tuple[str, float]]]
     """For each line's name, (ISO date, value) pairs in order of date."""
+    explanation: str = ""
+    """What the lines measure, in a sentence or two for someone who has not read the docs."""

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ck_matrix.errors import InputError, Location
 
-__all__ = ["expand", "first_marker", "has_regions", "marker", "quote_markers", "update_regions"]
+__all__ = ["expand", "first_marker", "has_regions", "marker", "markers_of", "quote_markers", "update_regions"]
 
 Part = Callable[[Sequence[str]], str]
 """Gives the text for a marker's words."""
@@ -31,7 +31,7 @@ def marker(*words: str) -> str:
 def expand(template: str, file: str, part: Part) -> str:
     lines = template.split("\n")
     for index, words in list(_markers(lines)):
-        if words and words[0].startswith(":"):
+        if words and words[0].startswith(":"):  # a quoted marker
             lines[index] = lines[index].replace("::", ":", 1)
         else:
             lines[index] = _located(part, words, Location(file, index + 1))
@@ -44,13 +44,18 @@ def quote_markers(lines: Sequence[str]) -> list[str]:
     return [line.replace(":", "::", 1) if index in found else line for index, line in enumerate(lines)]
 
 
+def markers_of(page: str) -> list[list[str]]:
+    """The words of each marker."""
+    return [words for _, words in _markers(page.split("\n"))]
+
+
 def first_marker(page: str) -> int | None:
     """Its line number."""
     return next((index + 1 for index, _ in _markers(page.split("\n"))), None)
 
 
 def has_regions(page: str) -> bool:
-    return any(words[:1] in (["begin"], ["end"]) for _, words in _markers(page.split("\n")))
+    return any(words[:1] in (["begin"], ["end"]) for words in markers_of(page))
 
 
 def update_regions(page: str, file: str, part: Part) -> str:
@@ -61,13 +66,14 @@ def update_regions(page: str, file: str, part: Part) -> str:
     for index, words in _markers(lines):
         location = Location(file, index + 1)
         if words[:1] == ["begin"]:
-            if begun:
+            if begun:  # the earlier region was never ended
                 break
             begun = location, words[1:]
         elif words == ["end"]:
             if not begun:
                 raise InputError(f"this region has no {marker('begin')} before it", location)
             start, wanted = begun
+            # Blank lines round a table keep Markdown from taking it for part of the comment.
             updated += [*lines[copied : start.line], "", _located(part, wanted, start).strip("\n"), ""]
             copied, begun = index, None
     if begun:
@@ -76,9 +82,11 @@ def update_regions(page: str, file: str, part: Part) -> str:
 
 
 def _markers(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each marker's index and words."""
     fence = ""
     for index, line in enumerate(lines):
         if fence:
+            # A fence is closed by a line of its own character that is at least as long.
             if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
                 fence = ""
         elif opening := _FENCE.match(line):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 
-from ck_matrix.render.markdown import compact_table
+from ck_matrix.render.markdown import PARTIAL_LEGEND, PROBLEMS_HEADER, compact_table
 from ck_matrix.render.markers import expand
 
 __all__ = ["fits_template", "is_generated_export"]
@@ -25,7 +25,13 @@ _EXPORT_STARTS = (
 # A table's heading and rule are captured, to be checked exactly. Blank lines may follow each part.
 _TABLE = r"(\|.*\|)\n(\|[-:|]+)\n(?:\|.*\|\n)*\n*"
 _NOTES = r"(?:- \[.+\].*\n)*\n*"
-_PATTERN_OF_PART = {"table": _TABLE, "attributes": _TABLE, "notes": _NOTES}
+_PROBLEMS = "(?:" + re.escape("\n".join(PROBLEMS_HEADER)) + r"\n(?:\|.*\|\n)+\n*)?"
+_PATTERN_OF_PART = {
+    "table": rf"{_TABLE}(?:. {re.escape(PARTIAL_LEGEND)}\n+)?",
+    "notes": _NOTES,
+    "problems": _PROBLEMS,
+    "attributes": _TABLE,
+}
 _PLACEHOLDER = "\0"
 _COLUMN_BREAK = re.compile(r"(?<!\\)\|")
 
@@ -45,7 +51,8 @@ def fits_template(page: str, template: str) -> bool:
             pattern += _PATTERN_OF_PART.get(line[1:], "")
         else:
             pattern += re.escape(line) + r"\n+"
-    found = re.fullmatch(pattern, "\n".join(_trimmed_lines(page)) + "\n")
+    # Known problems come last where the template gives them no place.
+    found = re.fullmatch(pattern + _PROBLEMS, "\n".join(_trimmed_lines(page)) + "\n")
     if not found:
         return False
     captured = [line for line in found.groups() if line is not None]

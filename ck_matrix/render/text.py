@@ -11,6 +11,7 @@ __all__ = ["code", "count", "escape", "table"]
 _SPECIAL = re.compile(
     r"[\\`*\[\]|~$]|_(?![^\W_])|(?<![^\W_])_|^[#+=-]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )|&(?=#?\w+;)"
 )
+_NUMBER = re.compile(r"[\d,.%+−\s]*")
 
 
 def escape(text: str) -> str:
@@ -35,14 +36,16 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], markdown: bo
     from tabulate import tabulate  # slow to import, and many commands print no table
 
     clean = escape if markdown else lambda text: " ".join(text.split())
-    cells = [[clean(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
-    numeric = [
-        all(re.fullmatch(r"[\d,.%+−\s]*", own) for own in column) for column in zip(*cells, strict=True)
-    ]
+    cells = []
+    for row in rows:
+        cells.append([clean(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row])
+    alignments = []
+    for column in zip(*cells, strict=True):
+        alignments.append("right" if all(map(_NUMBER.fullmatch, column)) else "left")
     return tabulate(
         cells,
         list(map(clean, headers)),
         "pipe" if markdown else "simple",
-        disable_numparse=True,
-        colalign=["right" if own else "left" for own in numeric] or None,
+        disable_numparse=True,  # it would turn "1e5" and "007" into other text
+        colalign=alignments or None,
     )

@@ -15,12 +15,21 @@ def test_csv_has_a_row_for_each_op(cli, tiny):
     assert len(rows) == 4
 
 
+def test_csv_shows_partial_support(cli, tiny):
+    edit(tiny / "matrix/matrix.yaml", "{precision: half}", "{precision: half, order: backward}")
+    rows = list(csv.reader(cli("render", "--format", "csv", root=tiny).stdout.splitlines()))
+    assert rows[1][2:7] == ["✅", "✅", "🟡", "✅", "🟡"]
+
+
 def test_json_holds_every_cell(cli):
     document = json.loads(cli("render", "--format", "json", root=REPO).stdout)
-    assert (document["format"], document["device_axis"], len(document["ops"])) == (1, "gfx", 36)
+    assert document["format"] == 1
+    assert document["device_axis"] == "gfx"
+    assert len(document["ops"]) == 36
     assert sum(cell["supported"] for op in document["ops"] for cell in op["cells"]) == 224
     first = document["ops"][0]
-    assert (first["marks"]["dtype"]["int8"], first["weight"]) == ("❌", 0.0834)
+    assert first["marks"]["dtype"]["int8"] == "❌"
+    assert first["weight"] == 0.0834
     assert first["cells"][-1] == {
         "values": {"dtype": "int8", "layout": "crr", "gfx": "gfx1201"},
         "supported": False,

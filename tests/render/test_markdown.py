@@ -1,9 +1,12 @@
+import itertools
+import random
 import subprocess
 import sys
 
 import pytest
 
 from ck_matrix import InputError, Project
+from ck_matrix.resolve.cells import supported_cells
 from tests.helpers import REPO, add, edit, write_root
 from tests.render.pages import AWKWARD, Seen, awkward_root
 
@@ -28,8 +31,92 @@ def test_the_bundled_table_equals_the_published_one(reference):
     assert main_table(Project.open(REPO).render()) == published
 
 
-def test_the_committed_page_is_current():
-    assert Project.open(REPO).stale_lines() == ""
+@pytest.mark.parametrize("root", [".", "examples/ukernel", "examples/inner_product"])
+def test_the_committed_page_is_current(root):
+    assert Project.open(REPO / root).stale_lines() == ""
+
+
+def test_a_combination_that_is_off_makes_its_values_partial(bundled):
+    add(bundled, "notes: {13: {text: Too slow., unsupported: {op: gemm_universal, dtype: fp8, gfx: gfx90a}}}")
+    page = Project.open(bundled).render()
+    headings, row = Seen.markdown(page).rows[:2]
+    partial = [heading for heading, mark in zip(headings, row, strict=True) if mark == "🟡 [13]"]
+    assert partial == ["fp8", "90a"]
+    assert "\n🟡 Supported in some combinations only" in page
+
+
+def test_the_partial_mark_is_never_that_of_a_state(tiny):
+    add(
+        tiny,
+        "states: {planned: {mark: 🟡}}\nnotes: {2: {text: No., unsupported: {op: sum, precision: double, order: backward}}}",
+    )
+    assert "| sum [1] | ✅ | 🟠 [2] | ❌ | ✅ | 🟠 [2] |" in Project.open(tiny).render()
+
+
+def random_selector(chance, axes):
+    chosen = chance.sample(list(axes), chance.randint(1, len(axes)))
+    return {axis: chance.sample(axes[axis], chance.randint(1, 2)) for axis in chosen}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_row_of_full_ticks_multiplies_out_to_an_unsupported_cell(tmp_path, seed):
+    chance = random.Random(seed)
+    axes = {axis: [f"{axis}{number}" for number in range(3)] for axis in "abc"}
+    ops, notes = {}, {}
+    for number in range(60):
+        ops[f"op{number}"] = op = {**axes, "notes": [number]}
+        selectors = [random_selector(chance, axes) for _ in range(chance.randint(1, 3))]
+        notes[number] = {"text": "Why.", chance.choice(["unsupported", "only"]): selectors}
+        if chance.random() < 0.3:
+            op["unsupported"] = random_selector(chance, axes)
+        if chance.random() < 0.3:
+            op["states"] = {chance.choice(["planned", "slow"]): random_selector(chance, axes)}
+    states = {"planned": {"mark": "🚧"}, "slow": {"mark": "🐢", "supported": True}}
+    declared = {axis: {"values": values} for axis, values in axes.items()}
+    project = Project.open(write_root(tmp_path, axes=declared, states=states, ops=ops, notes=notes))
+    supported = set(map(str, supported_cells(project.matrix)))
+
+    page = project.render()
+    headings, *rows = Seen.markdown(page).rows
+    claimed = set()
+    for op, row in zip(ops, rows, strict=True):
+        ticked = {heading for heading, mark in zip(headings, row, strict=True) if mark in ("✅", "🐢")}
+        for values in itertools.product(*map(ticked.intersection, axes.values())):
+            claimed.add(" ".join([op, *values]))
+    assert "🟡" in page
+    assert claimed
+    assert claimed <= supported
+
+
+def test_the_bundled_page_lists_its_known_problems():
+    section = Project.open(REPO).render().partition("## Known problems")[2]
+    rows = Seen.markdown(section.partition("## Notes")[0]).rows
+    assert rows[1][:3] == ["mx_gemm (gfx942)", "ck", "nothing to build (mx-on-gfx942)"]
+    assert rows[-1][2] == "gives wrong results (cshuffle-odd-repeat)"
+    assert "gemm_universal" in rows[-1][0]
+    assert "fmha" not in rows[-1][0]
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_known_problems_come_last_unless_placed_and_stay_text(tiny, text):
+    add(tiny, f"known_failures: {{slow: {{when: lanes == 8, reason: {text!r}, link: {text!r}}}}}")
+    project = Project.open(tiny)
+    reason = project.matrix.known_failures["slow"].reason
+    page = project.render()
+    assert page.startswith(f"{TABLE}\n\n{NOTES}\n\n## Known problems\n\n")
+    assert Seen.markdown(page).rows[-1] == [
+        "any op\nwhen lanes == 8",
+        "all",
+        "fails (slow)",
+        f"{reason} {reason}",
+    ]
+
+
+def test_a_matrix_with_no_axes_still_shows_a_mark_for_each_op(tmp_path):
+    notes = {1: {"text": "Broken.", "unsupported": {"op": "test_b"}}}
+    write_root(tmp_path, axes={}, ops={"test_a": {}, "test_b": {}}, notes=notes)
+    rows = Seen.markdown(Project.open(tmp_path).render()).rows
+    assert rows == [["Op", "Supported"], ["test_a", "✅"], ["test_b", "❌"]]
 
 
 def test_a_root_with_no_template_gets_its_table_and_notes(cli, tiny):
@@ -74,7 +161,8 @@ def test_attributes_make_a_table(tiny):
 def test_a_bad_marker_names_its_line(cli, tiny, words, message):
     (tiny / "matrix/page.md").write_text(f"# Title\n\n<!-- ck-matrix: {words} -->\n")
     failed = cli("render", root=tiny)
-    assert (failed.exit_code, failed.stderr) == (2, f"error: {tiny}/matrix/page.md:3: {message}\n")
+    assert failed.exit_code == 2
+    assert failed.stderr == f"error: {tiny}/matrix/page.md:3: {message}\n"
 
 
 def test_a_table_can_be_narrowed_and_reworded(tiny):

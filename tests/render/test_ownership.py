@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ck_matrix import InputError, Project
-from tests.helpers import REPO, commit_all, edit
+from tests.helpers import REPO, add, commit_all, edit
 
 PAGE = "reports/operation_support_matrix.md"
 TEMPLATE = "# Sums\n\nOur words.\n\n<!-- ck-matrix: table -->\n\n## Notes\n\n<!-- ck-matrix: notes -->\n"
@@ -64,6 +64,15 @@ def test_our_page_is_renewed_on_a_machine_that_never_wrote_it(cli, rendered, emp
     edit(rendered / "matrix/matrix.yaml", "overflows", "underflows")
     assert cli("render", "--out", rendered / name, root=rendered).exit_code == 0
     assert "underflows" in (rendered / name).read_text()
+
+
+def test_a_page_with_partial_marks_and_known_problems_is_renewed(rendered, empty_cache):
+    edit(rendered / "matrix/matrix.yaml", "{precision: half}", "{precision: half, order: backward}")
+    add(rendered, "known_failures: {slow: {when: lanes == 8, reason: It hangs.}}")
+    Project.open(rendered).write_page()
+    empty_cache()
+    add(rendered, "")
+    assert "Known problems" not in Project.open(rendered).write_page().read_text()
 
 
 def test_the_html_page_of_the_first_release_is_renewed(cli, tiny):
