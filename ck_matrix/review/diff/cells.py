@@ -1,89 +1,167 @@
-"""Which ops and cells came and went, and why."""
+"""Compare which cells two matrices support, and the notes that decide it."""
 
 from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from ck_matrix.model.matrix import Matrix, Op
+from ck_matrix.model.axes import any_matches
+from ck_matrix.model.matrix import Note
 from ck_matrix.model.targets import Cell
-from ck_matrix.resolve.cells import Standing, standings
-from ck_matrix.review.diff.difference import Because
+from ck_matrix.resolve.cells import Standing
+from ck_matrix.review.diff.difference import CellGroup, Edit, EditKind
+from ck_matrix.review.diff.pairs import MatrixPair
 from ck_matrix.review.products import Columns, fold
 
-__all__ = ["cells_by_marks", "explained", "renames", "standing_by_cell", "why_gained", "why_lost"]
-
-Standings = Mapping[Cell, Standing]
-
-
-def standing_by_cell(matrix: Matrix | None, renamed: Mapping[str, str]) -> dict[Cell, Standing]:
-    """Keyed by each cell's name after the renames."""
-    found = standings(matrix) if matrix else ()
-    return {Cell(renamed.get(own.cell.op, own.cell.op), own.cell.coordinates): own for own in found}
-
-
-def renames(base: Matrix | None, head: Matrix | None) -> dict[str, str]:
-    """A new op continues an old one if it answers to the old name, or if nothing else about it differs."""
-    if base is None or head is None:
-        return {}
-    gone = [op for op in base.ops.values() if op.name not in head.ops]
-    come = [op for op in head.ops.values() if op.name not in base.ops]
-    found: dict[str, str] = {}
-    for likeness in (_names, _content):
-        pairs: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for side, ops in enumerate((gone, come)):
-            for op in ops:
-                for key in sorted(likeness(op)):
-                    pairs[key][side].append(op.name)
-        for old, new in pairs.values():
-            if len(old) == len(new) == 1 and old[0] not in found and new[0] not in found.values():
-                found[old[0]] = new[0]
-    return found
+__all__ = [
+    "build_option_edits",
+    "gained_cells",
+    "group_by_cause",
+    "held_off_values",
+    "lost_cells",
+    "marked_cells",
+    "notes_with_unchanged_text",
+]
 
 
-def _names(op: Op) -> set[str]:
-    return {name.rpartition("/")[2].lower() for name in (op.name, *op.aliases)}
+def lost_cells(matrices: MatrixPair) -> dict[Cell, str]:
+    """Each cell that only the base supports, with why the head does not."""
+    lost = {}
+    for cell, standing in matrices.before.items():
+        if not standing.supported:
+            continue
+        if cell in matrices.after:
+            if causes := matrices.after[cell].causes:
+                lost[cell] = "; ".join(f"{cause.label} ({cause.location}): {cause.text}" for cause in causes)
+        elif cell.op in matrices.head.ops:
+            lost[cell] = f"taken out of the op's lists ({matrices.head.ops[cell.op].location})"
+        else:
+            lost[cell] = "the op is removed"
+    return lost
 
 
-def _content(op: Op) -> set[str]:
-    lists = sorted((axis, sorted(values)) for axis, values in op.values.items())
-    return {repr((op.family, sorted(op.details.items()), lists))}
+def gained_cells(matrices: MatrixPair) -> dict[Cell, str]:
+    """Each cell that only the head supports, with why it does."""
+    gained = {}
+    for op, cells in matrices.supported.items():
+        location = matrices.head.ops[op].location
+        is_new_op = matrices.base_op(op) not in matrices.base.ops
+        for cell in cells:
+            if cell not in matrices.before:
+                gained[cell] = f"{'a new op' if is_new_op else 'new in the lists of the op'} ({location})"
+            elif causes := matrices.before[cell].causes:
+                labels = dict.fromkeys(cause.label for cause in causes)
+                gained[cell] = f"no longer kept off by {' and '.join(labels)}"
+    return gained
 
 
-def cells_by_marks(own: Standings) -> list[Cell]:
-    """The cells that a reader of the table would take to be supported."""
-    marked: dict[str, defaultdict[str, set[tuple[str, str]]]] = {}
-    for cell in (cell for cell, standing in own.items() if standing.supported):
-        by_axis = marked.setdefault(cell.op, defaultdict(set))
-        for axis, value in cell.coordinates:
-            by_axis[axis].add((axis, value))
-    return [
-        Cell(op, coordinates)
-        for op, by_axis in marked.items()
-        for coordinates in itertools.product(*map(sorted, by_axis.values()))
-    ]
+def marked_cells(standings: Mapping[Cell, Standing]) -> list[Cell]:
+    """The cells that a reader of the table takes to be supported: the product of each row's ticks."""
+    ticks: dict[str, defaultdict[str, set[tuple[str, str]]]] = {}
+    for cell, standing in standings.items():
+        if standing.supported:
+            ticks_by_axis = ticks.setdefault(cell.op, defaultdict(set))
+            for axis, value in cell.coordinates:
+                ticks_by_axis[axis].add((axis, value))
+    cells = []
+    for op, ticks_by_axis in ticks.items():
+        for coordinates in itertools.product(*map(sorted, ticks_by_axis.values())):
+            cells.append(Cell(op, coordinates))
+    return cells
 
 
-def why_lost(cell: Cell, head: Matrix | None, after: Standings) -> str:
-    if cell in after:
-        return "; ".join(f"{cause.label} ({cause.location}): {cause.text}" for cause in after[cell].causes)
-    if head and cell.op in head.ops:
-        return f"taken out of the op's lists ({head.ops[cell.op].location})"
-    return "the op is removed"
-
-
-def why_gained(cell: Cell, head: Matrix, is_new_op: bool, before: Standings) -> str:
-    if cell in before:
-        names = dict.fromkeys(cause.label for cause in before[cell].causes)
-        return f"no longer kept off by {' and '.join(names)}"
-    return f"{'a new op' if is_new_op else 'new in the lists of the op'} ({head.ops[cell.op].location})"
-
-
-def explained(causes: Mapping[Cell, str], columns: Columns) -> list[Because]:
-    groups: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
+def group_by_cause(causes: Mapping[Cell, str], columns: Columns) -> list[CellGroup]:
+    cells_by_cause: defaultdict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell, cause in causes.items():
-        groups[cell.op, cause].append(cell)
-    return [
-        Because(product, cause) for (_, cause), cells in groups.items() for product in fold(cells, columns)
-    ]
+        cells_by_cause[cell.op, cause].append(cell)
+    groups = []
+    for (_, cause), cells in cells_by_cause.items():
+        for product in fold(cells, columns):
+            groups.append(CellGroup(product, cause))
+    return groups
+
+
+def build_option_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    """Options are compared for each cell, so a narrower `when` or a dropped citation shows as a lost one."""
+    for cell in itertools.chain.from_iterable(matrices.kept.values()):
+        old, new = matrices.before[cell], matrices.after[cell]
+        if not old.needs and not new.needs:
+            continue
+        old_options, new_options = old.options, new.options
+        for note in old.needs:
+            for option, value in note.needs.items():
+                if option not in new_options:
+                    # Point at the note as it is now, unless it is gone.
+                    location = matrices.head.notes.get(note.name, note).location
+                    kind = EditKind.BUILD_OPTION_REMOVED
+                    yield Edit(kind, note.name, f"{option}={value}", location=location, cells=(cell,))
+        for option, value in new_options.items():
+            if old_options.get(option) != value:
+                subject = f"the build option {option}"
+                yield Edit(EditKind.SETTING_CHANGED, subject, old_options.get(option), value, cells=(cell,))
+
+
+def held_off_values(matrices: MatrixPair) -> Iterator[Edit]:
+    """A value added to an op gains nothing while a note's `only` leaves it out, which is easy to miss."""
+    for cell, standing in matrices.after.items():
+        if standing.supported or cell in matrices.before:
+            continue
+        old_op = matrices.base.ops.get(matrices.base_op(cell.op))
+        if old_op is None:
+            continue
+        for cause in standing.causes:
+            if cause.kind != "note":
+                continue
+            note = matrices.head.notes[cause.name]
+            for axis, value in cell.coordinates:
+                if value not in old_op.values.get(axis, ()) and _only_excludes(note, cell.op, axis, value):
+                    kind = EditKind.VALUE_HELD_OFF
+                    yield Edit(kind, note.name, after=value, location=note.location, cells=(cell,))
+
+
+def _only_excludes(note: Note, op: str, axis: str, value: str) -> bool:
+    selectors = [selector for selector in note.only if selector.has_op(op)]
+    for selector in selectors:
+        if axis not in selector.values or value in selector.values[axis]:
+            return False
+    return bool(selectors)
+
+
+def notes_with_unchanged_text(matrices: MatrixPair) -> Iterator[Edit]:
+    """The page prints a note's text and not its constraint, so the two can drift apart."""
+    for name, new in matrices.head.notes.items():
+        old = matrices.base.notes.get(name)
+        if old is None or old.text.split() != new.text.split():
+            continue
+        if (old.unsupported, old.only, old.when) == (new.unsupported, new.only, new.when):
+            is_changed = old.needs != new.needs
+        else:
+            is_changed = old.needs != new.needs or _has_other_effect(matrices, old, new)
+        if is_changed:
+            yield Edit(EditKind.NOTE_TEXT_UNCHANGED, name, location=new.location)
+
+
+def _has_other_effect(matrices: MatrixPair, old: Note, new: Note) -> bool:
+    """Whether the two versions treat some cell differently. A constraint may be rewritten and still agree."""
+    for cell in _cells_with_same_citation(matrices, new.name):
+        if _effect(old, matrices.base_cell(cell)) != _effect(new, cell):
+            return True
+    return False
+
+
+def _cells_with_same_citation(matrices: MatrixPair, note: str) -> Iterable[Cell]:
+    """A constraint holds for the ops that cite its note, and an op that starts or stops is no edit to it."""
+    ops = set()
+    for name, new_op in matrices.head.ops.items():
+        old_op = matrices.base.ops.get(matrices.base_op(name))
+        if old_op and (note in old_op.notes) == (note in new_op.notes):
+            ops.add(name)
+    return (cell for cell in itertools.chain(matrices.before, matrices.after) if cell.op in ops)
+
+
+def _effect(note: Note, cell: Cell) -> tuple[bool, bool]:
+    """Whether the note turns the cell off, and whether it gives the cell build options."""
+    is_restricted = any(selector.has_op(cell.op) for selector in note.only)
+    is_off = any_matches(note.unsupported, cell) or (is_restricted and not any_matches(note.only, cell))
+    return is_off, any_matches(note.when, cell)

@@ -1,111 +1,174 @@
-"""Compare two sides."""
+"""Compare two sides, and gather all that differs."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
-from ck_matrix.review.diff import cells as cell_changes
-from ck_matrix.review.diff.difference import CodeChange, Difference, Side
-from ck_matrix.review.diff.targets import Counts, count_targets, target_changes
-from ck_matrix.review.products import columns_of
-from ck_matrix.sample.budget import by_device_and_op, fair_shares, op_weights
+from ck_matrix.review.diff import cells, expectations, known_failures, problems, sampling, settings, targets
+from ck_matrix.review.diff.difference import CodeChange, Difference, Edit, EditKind, Side
+from ck_matrix.review.diff.pairs import MatrixPair
+from ck_matrix.review.products import Columns, columns_of
 
-__all__ = ["compare"]
+__all__ = ["EDIT_FINDERS", "compare"]
 
-_PLENTY = 10**12
+_PLENTY_OF_TARGETS = 10**12
+
+
+def _accepted_warnings(matrices: MatrixPair) -> Iterator[Edit]:
+    known = {(accepted.check, accepted.about) for accepted in matrices.base.accepted_warnings}
+    for accepted in matrices.head.accepted_warnings:
+        if (accepted.check, accepted.about) not in known:
+            subject = f"{accepted.check} {accepted.about}".strip()
+            yield Edit(EditKind.WARNING_ACCEPTED, subject, location=accepted.location)
+
+
+EDIT_FINDERS: Sequence[Callable[[MatrixPair], Iterable[Edit]]] = (
+    known_failures.known_failure_edits,
+    known_failures.known_failures_of_new_cells,
+    known_failures.known_gap_edits,
+    settings.backend_edits,
+    settings.setting_edits,
+    settings.attribute_edits,
+    settings.derived_value_edits,
+    expectations.expectation_edits,
+    problems.problem_edits,
+    cells.build_option_edits,
+    cells.held_off_values,
+    cells.notes_with_unchanged_text,
+    sampling.tier_edits,
+    sampling.weight_edits,
+    sampling.new_op_edits,
+    sampling.irrelevant_file_edits,
+    _accepted_warnings,
+)
+"""Each yields an edit for each cell or op that it affects. Those that say the same are then merged."""
 
 
 def compare(base: Side, head: Side) -> Difference:
-    old, new = base.matrix, head.matrix
-    renamed = cell_changes.renames(old, new)
-    before, after = cell_changes.standing_by_cell(old, renamed), cell_changes.standing_by_cell(new, {})
-    matrices = [
-        matrix for matrix in ([old, new] if head.is_page and not base.is_page else [new, old]) if matrix
-    ]
-    columns = columns_of(*matrices)
-    old_ops = dict.fromkeys(renamed.get(op, op) for op in (old.ops if old else ()))
+    """At least one side must have a matrix."""
+    old, new = base.matrix or _emptied(head), head.matrix or _emptied(base)
+    matrices = MatrixPair(old, new)
+    # Cells are listed in the order of the head's table, unless only the base is a real matrix.
+    columns = columns_of(old, new) if head.is_page and not base.is_page else columns_of(new, old)
+    old_ops = dict.fromkeys(matrices.renames.get(op, op) for op in old.ops)
     difference = Difference(
         base,
         head,
         tuple(columns),
-        added_ops=[op for op in (new.ops if new else ()) if op not in old_ops],
-        removed_ops=[op for op in old_ops if not new or op not in new.ops],
-        renamed_ops=renamed,
+        added_ops=[op for op in new.ops if op not in old_ops],
+        removed_ops=[op for op in old_ops if op not in new.ops],
+        renamed_ops=matrices.renames,
     )
-    had, has = ([cell for cell, own in side.items() if own.supported] for side in (before, after))
     if difference.marks_only:
-        had, has = (cell_changes.cells_by_marks(side) for side in (before, after))
-    lost, gained = _only_in(had, has), _only_in(has, had)
-    if not difference.marks_only:
-        added = set(difference.added_ops)
-        lost = {cell: cell_changes.why_lost(cell, new, after) for cell in lost}
-        gained = {
-            cell: cell_changes.why_gained(cell, new, cell.op in added, before) for cell in gained if new
-        }
+        return _compare_marks(difference, matrices, columns)
 
-    own_cells = [[own.cell for own in side.values() if own.supported] for side in (before, after)]
-    counts = [
-        count_targets(None if difference.marks_only else side, own)
-        for side, own in zip((old, new), own_cells, strict=True)
-    ]
-    shares = [
-        _shares(side, own, count) for side, own, count in zip((old, new), own_cells, counts, strict=True)
-    ]
-    shares[0] = {renamed.get(op, op): share for op, share in shares[0].items()}
-    both = {op: (shares[0].get(op, 0.0), shares[1].get(op, 0.0)) for op in sorted({*shares[0], *shares[1]})}
-    targets, emptied = target_changes(old, new, counts, own_cells[1], renamed)
+    before, after = targets.count_targets(matrices)
+    edits: list[Edit] = []
+    # A root that is created or deleted as a whole has no edits to speak of.
+    if base.matrix and head.matrix:
+        edits.extend(targets.replaced_targets(matrices, before, after))
+        for find_edits in EDIT_FINDERS:
+            edits.extend(find_edits(matrices))
+    edits = _merge(edits)
     return dataclasses.replace(
         difference,
-        gained=cell_changes.explained(gained, columns),
-        lost=cell_changes.explained(lost, columns),
-        emptied=cell_changes.explained(emptied, columns),
-        targets=targets,
-        shares=both if shares[0] != shares[1] else {},
-        codes=[] if difference.marks_only else _code_changes(old, new),
+        gained=cells.group_by_cause(cells.gained_cells(matrices), columns),
+        lost=cells.group_by_cause(cells.lost_cells(matrices), columns),
+        emptied=cells.group_by_cause(targets.emptied_cells(matrices, before, after), columns),
+        targets=targets.target_changes(matrices, before, after),
+        shares=_share_changes(matrices, before, after),
+        codes=_code_changes(old, new),
+        weakened=[edit for edit in edits if edit.kind.is_loss],
+        to_review=[edit for edit in edits if not edit.kind.is_loss],
     )
 
 
-def _only_in(cells: Sequence[Cell], others: Sequence[Cell]) -> dict[Cell, str]:
-    known = set(others)
-    return {cell: "" for cell in cells if cell not in known}
+def _emptied(side: Side) -> Matrix:
+    """A stand-in for a missing matrix: this side's, with nothing in it."""
+    assert side.matrix
+    return dataclasses.replace(side.matrix, axes={}, ops={}, notes={}, weights={}, backends={}, spaces={})
 
 
-def _shares(matrix: Matrix | None, cells: Sequence[Cell], counts: Counts) -> dict[str, float]:
-    """As the default back end's daily plan divides its budget, over all devices."""
-    if matrix is None:
+def _compare_marks(difference: Difference, matrices: MatrixPair, columns: Columns) -> Difference:
+    """A page has no spaces and gives no causes, so only its ticks and weights can be compared."""
+    before = dict.fromkeys(cells.marked_cells(matrices.before))
+    after = dict.fromkeys(cells.marked_cells(matrices.after))
+    return dataclasses.replace(
+        difference,
+        gained=cells.group_by_cause({cell: "" for cell in after if cell not in before}, columns),
+        lost=cells.group_by_cause({cell: "" for cell in before if cell not in after}, columns),
+        shares=_share_changes(matrices, {}, {}),
+    )
+
+
+def _merge(edits: Iterable[Edit]) -> list[Edit]:
+    """Join the edits that differ only in their cells, in an order that the files do not affect."""
+    groups: defaultdict[tuple[object, ...], list[Edit]] = defaultdict(list)
+    for edit in edits:
+        groups[edit.kind, edit.subject, edit.before, edit.after, edit.backend, edit.location].append(edit)
+    merged = []
+    for group in groups.values():
+        affected: set[Cell] = set()
+        for edit in group:
+            affected.update(edit.cells)
+        total = None if group[0].targets is None else sum(edit.targets or 0 for edit in group)
+        merged.append(dataclasses.replace(group[0], cells=tuple(sorted(affected)), targets=total))
+    kinds = list(EditKind)
+    return sorted(
+        merged,
+        key=lambda edit: (
+            kinds.index(edit.kind),
+            edit.backend or "",
+            edit.subject,
+            str(edit.before),
+            str(edit.after),
+        ),
+    )
+
+
+def _share_changes(
+    matrices: MatrixPair, before: targets.TargetCounts, after: targets.TargetCounts
+) -> dict[str, tuple[float, float]]:
+    """Every op's share of the daily budget on both sides, if any share moved."""
+    old_cells = {cell: standing.cell for cell, standing in matrices.before.items() if standing.supported}
+    new_cells = {cell: cell for cell, standing in matrices.after.items() if standing.supported}
+    old_shares = {}
+    for op, share in _shares(matrices.base, old_cells, before).items():
+        old_shares[matrices.renames.get(op, op)] = share
+    new_shares = _shares(matrices.head, new_cells, after)
+    if old_shares == new_shares:
         return {}
+    ops = sorted(old_shares.keys() | new_shares.keys())
+    return {op: (old_shares.get(op, 0.0), new_shares.get(op, 0.0)) for op in ops}
+
+
+def _shares(matrix: Matrix, supported: Mapping[Cell, Cell], counts: targets.TargetCounts) -> dict[str, float]:
+    """Under the default back end. `supported` maps each cell's name in the head to its name in `matrix`."""
     backend = min(counts, key=lambda name: (not matrix.backends[name].is_default, name), default="")
-    weights, budget = op_weights(matrix), matrix.tiers["daily"].budget_for(backend)
-    weighted = {cell: counts[backend][cell] if counts else _PLENTY for cell in cells if cell.op in weights}
-    totals: defaultdict[str, float] = defaultdict(float)
-    for _, ops in sorted(
-        by_device_and_op(weighted, matrix.device_axis).items(), key=lambda item: item[0] or ""
-    ):
-        capacities = {op: sum(own.values()) for op, own in ops.items()}
-        for op, share in fair_shares(budget, weights, capacities).items():
-            totals[op] += float(share)
-    whole = sum(totals.values())
-    return {op: round(share / whole, 6) for op, share in totals.items()}
+    capacities = {}
+    for key, cell in supported.items():
+        # With no back end to count for, the weights alone decide.
+        capacities[cell] = counts[backend][key] if counts else _PLENTY_OF_TARGETS
+    return sampling.daily_shares(matrix, backend, capacities)
 
 
-def _code_changes(old: Matrix | None, new: Matrix | None) -> list[CodeChange]:
+def _code_changes(old: Matrix, new: Matrix) -> list[CodeChange]:
     before, after = _codes(old), _codes(new)
-    return [
-        CodeChange(*name, before.get(name), after.get(name))
-        for name in sorted({*before, *after})
-        if before.get(name) != after.get(name)
-    ]
+    changes = []
+    for key in sorted(before.keys() | after.keys()):
+        if before.get(key) != after.get(key):
+            changes.append(CodeChange(*key, before.get(key), after.get(key)))
+    return changes
 
 
-def _codes(matrix: Matrix | None) -> dict[tuple[str, str], int]:
-    axes = matrix.axes.values() if matrix else ()
-    return {
-        (axis.name, own.name): own.code
-        for axis in axes
-        for own in axis.values.values()
-        if own.code is not None
-    }
+def _codes(matrix: Matrix) -> dict[tuple[str, str], int]:
+    codes = {}
+    for axis in matrix.axes.values():
+        for value in axis.values.values():
+            if value.code is not None:
+                codes[axis.name, value.name] = value.code
+    return codes

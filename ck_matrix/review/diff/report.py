@@ -1,128 +1,217 @@
-"""A difference as a pull-request comment, as text, or as JSON."""
+"""Write a difference as a pull-request comment, as text, or as JSON."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ck_matrix.render.text import count, escape, table
-from ck_matrix.review.diff.difference import Because, CodeChange, Difference
+from ck_matrix.review.diff.difference import CellGroup, CodeChange, Difference, Edit, EditKind
 
 __all__ = ["MAX_COMMENT", "as_json", "as_markdown", "as_text", "verdict"]
 
 MAX_COMMENT = 65_536
 """GitHub's limit, in characters. It is kept in bytes, which is stricter."""
 
+_ROW_LIMITS = (400, 200, 100, 50, 20, 10, 3, 0)
 _LONGEST_LINE = 600
+_MOST_OPS_NAMED = 4
+_MOST_VERDICT_PARTS = 20
 
 
-def _cells(groups: Sequence[Because]) -> int:
-    return sum(len(group.product) for group in groups)
+@dataclass(frozen=True, slots=True)
+class _Section:
+    """A table if it has headers, and otherwise a list."""
 
-
-def _signed(number: int) -> str:
-    return f"{number:+,}".replace("-", "−")
+    title: str
+    rows: Sequence[Sequence[object]]
+    headers: Sequence[str] = ()
 
 
 def verdict(difference: Difference) -> str:
-    numbers = {
-        "cell lost": _cells(difference.lost),
-        "cell left with no valid target": _cells(difference.emptied),
-        "code changed or removed": sum(change.is_breaking for change in difference.codes),
-        "cell gained": _cells(difference.gained),
-        "code added": sum(not change.is_breaking for change in difference.codes),
-        "op added": len(difference.added_ops),
-        "op removed": len(difference.removed_ops),
-        "op renamed": len(difference.renamed_ops),
-    }
-    parts = [f"{count(n, what.split()[0])} {what.split(maxsplit=1)[1]}" for what, n in numbers.items() if n]
-    for backend in dict.fromkeys(change.backend for change in difference.targets):
-        net = sum(change.after - change.before for change in difference.targets if change.backend == backend)
+    """One sentence with all the totals."""
+    other_losses = [edit for edit in difference.weakened if edit.kind is not EditKind.TARGETS_QUARANTINED]
+    breaking_codes = sum(change.is_breaking for change in difference.codes)
+    totals = [
+        (_cell_count(difference.lost), "cell", "lost"),
+        (_cell_count(difference.emptied), "cell", "left with no valid target"),
+        (difference.quarantined_targets, "target", "newly quarantined"),
+        (len(other_losses), "edit", "weakening the tests"),
+        (breaking_codes, "code", "changed or removed"),
+        (_cell_count(difference.gained), "cell", "gained"),
+        (len(difference.codes) - breaking_codes, "code", "added"),
+        (len(difference.added_ops), "op", "added"),
+        (len(difference.removed_ops), "op", "removed"),
+        (len(difference.renamed_ops), "op", "renamed"),
+        (len(difference.to_review), "edit", "to review"),
+    ]
+    parts = [f"{count(number, noun)} {fate}" for number, noun, fate in totals if number]
+    net_targets: Counter[str] = Counter()
+    for change in difference.targets:
+        net_targets[change.backend] += change.after - change.before
+    for backend, net in net_targets.items():
         parts.append(f"{_signed(net)} {backend[:40]} targets")
-    parts += ["daily shares change"] if difference.shares else []
+    if difference.shares:
+        parts.append("daily shares change")
+
     if not parts:
         return "No change in coverage."
-    kind = "Coverage lost" if difference.loses_coverage else "No coverage lost"
-    return f"{'Breaking change' if difference.is_breaking else kind}: {', '.join(parts[:20])}."
+    if difference.is_breaking:
+        opening = "Breaking change"
+    else:
+        opening = "Coverage lost" if difference.loses_coverage else "No coverage lost"
+    return f"{opening}: {', '.join(parts[:_MOST_VERDICT_PARTS])}."
 
 
 def as_text(difference: Difference) -> str:
-    return _report(difference, markdown=False, most=None)
+    blocks = [verdict(difference), _scope(difference)]
+    for section in _sections(difference):
+        blocks += _write_section(section, markdown=False, most_rows=None)
+    return "\n\n".join(blocks) + "\n"
 
 
 def as_markdown(difference: Difference) -> str:
     """Lists are cut until the comment fits. The verdict and each heading keep their totals."""
-    attempts = (
-        _report(difference, markdown=True, most=most) for most in (None, 400, 200, 100, 50, 20, 10, 3, 0)
-    )
-    return next(text for text in attempts if len(text.encode()) < MAX_COMMENT)
+    sections = _sections(difference)
+    for most_rows in (None, *_ROW_LIMITS):
+        blocks = [f"**{escape(verdict(difference))}**", escape(_shorten(_scope(difference)))]
+        for section in sections:
+            blocks += _write_section(section, markdown=True, most_rows=most_rows)
+        comment = "\n\n".join(blocks) + "\n"
+        if len(comment.encode()) < MAX_COMMENT:
+            break
+    return comment
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
+def as_json(difference: Difference) -> str:
+    axes = difference.axes
+    shares = {op: {"before": before, "after": after} for op, (before, after) in difference.shares.items()}
+    document = {
+        "format": 1,
+        "verdict": verdict(difference),
+        "base": difference.base.name,
+        "head": difference.head.name,
+        "marks_only": difference.marks_only,
+        "gained": [cell.record(axes) for cell in difference.gained_cells],
+        "lost": [cell.record(axes) for cell in difference.lost_cells],
+        "emptied": [cell.record(axes) for cell in difference.emptied_cells],
+        "products": {
+            "gained": list(map(_group_record, difference.gained)),
+            "lost": list(map(_group_record, difference.lost)),
+            "emptied": list(map(_group_record, difference.emptied)),
+        },
+        "ops": {
+            "added": difference.added_ops,
+            "removed": difference.removed_ops,
+            "renamed": difference.renamed_ops,
+        },
+        "targets": list(map(dataclasses.asdict, difference.targets)),
+        "shares": shares,
+        "codes": list(map(_code_record, difference.codes)),
+        "loses_coverage": difference.loses_coverage,
+        "quarantined_targets": difference.quarantined_targets,
+        "weakened": list(map(_edit_record, difference.weakened)),
+        "to_review": list(map(_edit_record, difference.to_review)),
+    }
+    return json.dumps(document, indent=1) + "\n"
 
 
-def _report(difference: Difference, markdown: bool, most: int | None) -> str:
-    def plain(text: str) -> str:
-        return escape(_short(text)) if markdown else " ".join(text.split())
-
-    def section(title: str, rows: Sequence[Sequence[object]], headers: Sequence[str] = ()) -> list[str]:
-        if not rows:
-            return []
-        shown = [[_short(own) if isinstance(own, str) else own for own in row] for row in rows[:most]]
-        body = "\n".join(f"- {' — '.join(plain(str(own)) for own in row if own)}" for row in shown)
-        rest = (
-            [f"… and {len(rows) - len(shown):,} more; `--format json` has them all."]
-            if len(shown) < len(rows)
-            else []
-        )
-        return [
-            f"### {title}" if markdown else title,
-            table(headers, shown, markdown) if headers else body,
-            *rest,
-        ]
-
-    def cells(title: str, groups: Sequence[Because]) -> list[str]:
-        rows = [(f"{group.product} ({count(len(group.product), 'cell')})", group.cause) for group in groups]
-        return section(f"{title}: {count(_cells(groups), 'cell')}", rows)
-
-    ops = [[f"added {op}"] for op in difference.added_ops] + [
-        [f"removed {op}"] for op in difference.removed_ops
-    ]
-    ops += [[f"renamed {old} to {new}"] for old, new in difference.renamed_ops.items()]
-    targets = [
-        [own.op, own.backend, own.before, own.after, _signed(own.after - own.before), ", ".join(own.causes)]
-        for own in difference.targets
-    ]
-    shares = [[op, f"{before:.2%}", f"{after:.2%}"] for op, (before, after) in difference.shares.items()]
-    parts = [
-        f"**{escape(verdict(difference))}**" if markdown else verdict(difference),
-        plain(" ".join(_scope(difference))),
-        *section(f"Codes: {len(difference.codes):,}", [[_code(change)] for change in difference.codes]),
-        *cells("Lost", difference.lost),
-        *cells("Left with no valid target", difference.emptied),
-        *cells("Gained", difference.gained),
-        *section(f"Ops: {len(ops):,}", ops),
-        *section("Valid targets", targets, ["op", "back end", "before", "after", "change", "because of"]),
-        *section("Share of the daily budget", shares, ["op", "before", "after"]),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+def _group_record(group: CellGroup) -> dict[str, object]:
+    return {"op": group.product.op, "values": group.product.values, "cause": group.cause}
 
 
-def _scope(difference: Difference) -> list[str]:
+def _code_record(change: CodeChange) -> dict[str, object]:
+    return dataclasses.asdict(change) | {"breaking": change.is_breaking}
+
+
+def _edit_record(edit: Edit) -> dict[str, object]:
+    return {
+        "kind": edit.kind.code,
+        "subject": edit.subject,
+        "before": edit.before,
+        "after": edit.after,
+        "backend": edit.backend,
+        "ops": edit.ops,
+        "cells": len(edit.cells),
+        "targets": edit.targets,
+        "location": dataclasses.asdict(edit.location) if edit.location else None,
+        "message": _edit_sentence(edit),
+    }
+
+
+def _scope(difference: Difference) -> str:
     sentences = [f"Base: {difference.base.name}. Head: {difference.head.name}."]
-    sentences += [
-        f"There is no matrix in {side.name}."
-        for side in (difference.base, difference.head)
-        if not side.matrix
-    ]
+    for side in (difference.base, difference.head):
+        if not side.matrix:
+            sentences.append(f"There is no matrix in {side.name}.")
     if difference.marks_only:
         sentences.append("A page is compared by its marks only, so a change that no mark shows is not seen.")
-    return sentences
+    return " ".join(sentences)
 
 
-def _code(change: CodeChange) -> str:
+def _sections(difference: Difference) -> list[_Section]:
+    """Those that have something to say, with the losses first."""
+    ops = [[f"added {op}"] for op in difference.added_ops]
+    ops += [[f"removed {op}"] for op in difference.removed_ops]
+    ops += [[f"renamed {old} to {new}"] for old, new in difference.renamed_ops.items()]
+    targets = []
+    for change in difference.targets:
+        net = _signed(change.after - change.before)
+        targets.append(
+            [change.op, change.backend, change.before, change.after, net, ", ".join(change.causes)]
+        )
+    shares = [[op, f"{before:.2%}", f"{after:.2%}"] for op, (before, after) in difference.shares.items()]
+    sections = [
+        _Section(f"Codes: {len(difference.codes):,}", [[_code_sentence(code)] for code in difference.codes]),
+        _cell_section("Lost", difference.lost),
+        _cell_section("Left with no valid target", difference.emptied),
+        _edit_section("Weaker testing", difference.weakened),
+        _edit_section("To review", difference.to_review),
+        _cell_section("Gained", difference.gained),
+        _Section(f"Ops: {len(ops):,}", ops),
+        _Section("Valid targets", targets, ["op", "back end", "before", "after", "change", "because of"]),
+        _Section("Share of the daily budget", shares, ["op", "before", "after"]),
+    ]
+    return [section for section in sections if section.rows]
+
+
+def _cell_section(title: str, groups: Sequence[CellGroup]) -> _Section:
+    rows = [(f"{group.product} ({count(len(group.product), 'cell')})", group.cause) for group in groups]
+    return _Section(f"{title}: {count(_cell_count(groups), 'cell')}", rows)
+
+
+def _edit_section(title: str, edits: Sequence[Edit]) -> _Section:
+    rows = []
+    for edit in edits:
+        place = f" ({edit.location})" if edit.location else ""
+        rows.append((_edit_sentence(edit) + place, _edit_extent(edit)))
+    return _Section(f"{title}: {count(len(edits), 'edit')}", rows)
+
+
+def _edit_sentence(edit: Edit) -> str:
+    def show(value: str | int | None) -> str:
+        if value is None:
+            return "nothing"
+        return f"{value:,}" if isinstance(value, int) else value
+
+    return edit.kind.sentence.format(subject=edit.subject, before=show(edit.before), after=show(edit.after))
+
+
+def _edit_extent(edit: Edit) -> str:
+    """Such as `back end ck, 12 targets in 3 cells of gemm, fmha`."""
+    parts = [f"back end {edit.backend}"] if edit.backend else []
+    if edit.cells:
+        ops = edit.ops
+        named = ", ".join(ops) if len(ops) <= _MOST_OPS_NAMED else count(len(ops), "op")
+        targets = "" if edit.targets is None else f"{count(edit.targets, 'target')} in "
+        parts.append(f"{targets}{count(len(edit.cells), 'cell')} of {named}")
+    return ", ".join(parts)
+
+
+def _code_sentence(change: CodeChange) -> str:
     name = f"{change.axis} {change.value}"
     if change.before is None:
         return f"{name} is new, as {change.after or 0:#x}"
@@ -130,33 +219,35 @@ def _code(change: CodeChange) -> str:
     return f"breaking: the code {change.before:#x} of {name} {fate}"
 
 
-def as_json(difference: Difference) -> str:
-    def groups(own: Sequence[Because]) -> list[dict[str, object]]:
-        return [{"op": one.product.op, "values": one.product.values, "cause": one.cause} for one in own]
+def _write_section(section: _Section, markdown: bool, most_rows: int | None) -> list[str]:
+    rows = []
+    for row in section.rows[:most_rows]:
+        # Only a comment has a size limit.
+        rows.append([_shorten(item) if markdown and isinstance(item, str) else item for item in row])
+    blocks = [f"### {section.title}" if markdown else section.title]
+    if section.headers:
+        blocks.append(table(section.headers, rows, markdown))
+    elif rows:
+        blocks.append("\n".join(_list_item(row, markdown) for row in rows))
+    if hidden := len(section.rows) - len(rows):
+        blocks.append(f"… and {hidden:,} more; `--format json` has them all.")
+    return blocks
 
-    def cells(own: Sequence[Because]) -> list[dict[str, object]]:
-        return [cell.record(difference.axes) for one in own for cell in one.product.cells()]
 
-    kinds = {"gained": difference.gained, "lost": difference.lost, "emptied": difference.emptied}
-    document = {
-        "format": 1,
-        "verdict": verdict(difference),
-        "base": difference.base.name,
-        "head": difference.head.name,
-        "marks_only": difference.marks_only,
-        **{name: cells(own) for name, own in kinds.items()},
-        "products": {name: groups(own) for name, own in kinds.items()},
-        "ops": {
-            "added": difference.added_ops,
-            "removed": difference.removed_ops,
-            "renamed": difference.renamed_ops,
-        },
-        "targets": [dataclasses.asdict(change) for change in difference.targets],
-        "shares": {
-            op: {"before": before, "after": after} for op, (before, after) in difference.shares.items()
-        },
-        "codes": [
-            dataclasses.asdict(change) | {"breaking": change.is_breaking} for change in difference.codes
-        ],
-    }
-    return json.dumps(document, indent=1) + "\n"
+def _list_item(row: Sequence[object], markdown: bool) -> str:
+    parts = []
+    for item in filter(None, row):
+        parts.append(escape(str(item)) if markdown else " ".join(str(item).split()))
+    return f"- {' — '.join(parts)}"
+
+
+def _cell_count(groups: Sequence[CellGroup]) -> int:
+    return sum(len(group.product) for group in groups)
+
+
+def _signed(number: int) -> str:
+    return f"{number:+,}".replace("-", "−")
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"

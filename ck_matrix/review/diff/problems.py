@@ -1,0 +1,206 @@
+"""Compare the sizes at which two matrices run each target.
+
+The text of `problems` does not tell whether one goes: a `when` may narrow, a `search` may stop short of a
+case, or an edited size may come to equal another. So both versions are evaluated, once for each combination
+of the parameters that they read, and the resulting sizes and cases are compared.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ck_matrix.expressions import Column, Node, evaluate
+from ck_matrix.model.spaces import Formula, ProblemSpec
+from ck_matrix.model.targets import Scalar, spell
+from ck_matrix.resolve.binding import columns_of
+from ck_matrix.resolve.points import Points
+from ck_matrix.resolve.targets import CellSpace
+from ck_matrix.review.diff.difference import Edit, EditKind
+from ck_matrix.review.diff.pairs import MatrixPair, SpacePair, bind_condition, same_formula
+
+__all__ = ["problem_edits"]
+
+_MOST_EVALUATIONS = 100_000
+"""Combinations of parameters times search trials, in one cell. Past it, a sample of targets is compared."""
+
+_Values = tuple[tuple[str, Scalar], ...]
+"""A point, the sizes of a problem or its case, in a form that can be hashed."""
+
+
+@dataclass(frozen=True, slots=True)
+class _BoundSpec:
+    """An entry of `problems` with one cell's values put in. Many cells give equal ones."""
+
+    label: str
+    condition: Node
+    search: tuple[tuple[str, tuple[Scalar, ...]], ...]
+    sizes: tuple[tuple[str, Node], ...]
+    case: tuple[tuple[str, Node], ...]
+
+    def parameters(self) -> set[str]:
+        names = set(self.condition.names)
+        for _, node in (*self.sizes, *self.case):
+            names.update(node.names)
+        return names.difference(dict(self.search))
+
+    def trials(self) -> list[dict[str, Scalar]]:
+        """Each choice of the search variables, in the order in which they are tried."""
+        search = dict(self.search)
+        return [dict(zip(search, values, strict=True)) for values in itertools.product(*search.values())]
+
+
+@dataclass(slots=True)
+class _ProblemSet:
+    """What one target runs."""
+
+    by_sizes: dict[_Values, tuple[str, _Values]] = field(default_factory=dict)
+    """The label of the entry that gave these sizes, and their case."""
+    cases: set[_Values] = field(default_factory=set)
+
+
+def problem_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    compare = functools.cache(_compare)
+    for spaces in matrices.spaces.values():
+        for cell in spaces.cells_to_compare(_is_unedited(spaces)):
+            old_space, new_space = spaces.in_cell(cell)
+            old_specs, new_specs = _bind(old_space), _bind(new_space)
+            if set(old_specs) == set(new_specs):
+                continue
+            points = matrices.head_resolvers[spaces.backend].points(cell)
+            if points.count:
+                rows = _distinct_rows(spaces, points, [*old_specs, *new_specs])
+                for kind, subject in compare(old_specs, new_specs, rows):
+                    yield Edit(kind, subject, backend=spaces.backend, cells=(cell,))
+
+
+def _is_unedited(spaces: SpacePair) -> bool:
+    old, new = spaces.base.problems, spaces.head.problems
+    return len(old) == len(new) and all(map(_same_spec, old, new))
+
+
+def _same_spec(old: ProblemSpec, new: ProblemSpec) -> bool:
+    for old_formulas, new_formulas in [(old.sizes, new.sizes), (old.case, new.case)]:
+        for name in old_formulas.keys() | new_formulas.keys():
+            if not same_formula(old_formulas.get(name), new_formulas.get(name)):
+                return False
+    return list(old.search.items()) == list(new.search.items()) and same_formula(old.when, new.when)
+
+
+def _bind(space: CellSpace) -> tuple[_BoundSpec, ...]:
+    def bind_all(formulas: Mapping[str, Formula]) -> tuple[tuple[str, Node], ...]:
+        return tuple((name, space.binding.node(formulas[name].node)) for name in sorted(formulas))
+
+    specs = []
+    for spec in space.binding.space.problems:
+        sizes = ", ".join(f"{name}: {formula.text}" for name, formula in spec.sizes.items())
+        condition, search = bind_condition(space, spec.when), tuple(spec.search.items())
+        specs.append(_BoundSpec(f"{{{sizes}}}", condition, search, bind_all(spec.sizes), bind_all(spec.case)))
+    return tuple(specs)
+
+
+def _distinct_rows(spaces: SpacePair, points: Points, specs: Sequence[_BoundSpec]) -> tuple[_Values, ...]:
+    """The combinations that the head's valid targets have in the parameters that any problem reads."""
+    read: set[str] = set()
+    trials = 0
+    for spec in specs:
+        read |= spec.parameters()
+        trials += len(spec.trials())
+    names = list(points.params)
+    columns = [column for column, name in enumerate(names) if name in read]
+    most_rows = max(1, _MOST_EVALUATIONS // trials)
+    if math.prod(points.sizes[column] for column in columns) <= most_rows:
+        codes = points.combinations(columns)
+    else:
+        codes = points.sample(most_rows, np.random.RandomState(0))
+
+    # A parameter that only the base has is held at one value: its default, or else its first.
+    dropped = []
+    for name in sorted(read.difference(names)):
+        param = spaces.base.params[name]
+        dropped.append((name, param.values[0] if param.default is None else param.default))
+
+    rows: dict[_Values, None] = {}
+    for row in codes.tolist():
+        values = [(names[column], points.params[names[column]][row[column]]) for column in columns]
+        rows[(*values, *dropped)] = None
+    return tuple(rows)
+
+
+def _compare(
+    old_specs: Sequence[_BoundSpec], new_specs: Sequence[_BoundSpec], rows: Sequence[_Values]
+) -> list[tuple[EditKind, str]]:
+    found: dict[tuple[EditKind, str], None] = {}
+    for old, new in zip(_problem_sets(old_specs, rows), _problem_sets(new_specs, rows), strict=True):
+        found.update(dict.fromkeys(_compare_target(old, new)))
+    return list(found)
+
+
+def _compare_target(old: _ProblemSet, new: _ProblemSet) -> Iterator[tuple[EditKind, str]]:
+    """Sizes that both sides run are no change, whatever their case is called."""
+    arrived = [origin for sizes, origin in new.by_sizes.items() if sizes not in old.by_sizes]
+    unmatched = []
+    for sizes, (label, case) in old.by_sizes.items():
+        if sizes in new.by_sizes:
+            continue
+        # A problem with a case lives on in a new problem with that case.
+        successor = next((origin for origin in arrived if case and origin[1] == case), None)
+        if successor:
+            arrived.remove(successor)
+            yield EditKind.PROBLEM_RESIZED, label
+        elif case and case not in new.cases:
+            yield EditKind.PROBLEM_CASE_REMOVED, ", ".join(f"{name}={spell(value)}" for name, value in case)
+        else:
+            unmatched.append(label)
+
+    # The others can only be counted. If as many came as went, they are taken to have been resized.
+    kind = EditKind.PROBLEM_REMOVED if len(unmatched) > len(arrived) else EditKind.PROBLEM_RESIZED
+    for label in unmatched:
+        yield kind, label
+    for label, _ in arrived[len(unmatched) :]:
+        yield EditKind.PROBLEM_ADDED, label
+
+
+def _problem_sets(specs: Sequence[_BoundSpec], rows: Sequence[_Values]) -> list[_ProblemSet]:
+    """The problems of each row, chosen as for a job: the first trial that reaches a case stands for it."""
+    problem_sets = [_ProblemSet() for _ in rows]
+    row_columns = columns_of(list(map(dict, rows)))
+    for spec in specs:
+        # The grid has a line for each trial and a column for each row.
+        trials = spec.trials()
+        shape = (len(trials), len(rows))
+        grid = dict(row_columns)
+        for name, (values, codes) in columns_of(trials).items():
+            grid[name] = Column(values, codes[:, None])
+        applies = evaluate(spec.condition, grid).truth()
+        runs = np.broadcast_to(applies.array(), shape).copy()
+        for mask, _ in applies.undefined:
+            runs &= ~mask
+        all_sizes, all_cases = _evaluate_all(spec.sizes, grid, runs), _evaluate_all(spec.case, grid, runs)
+
+        reached = set()
+        for place in np.flatnonzero(runs).tolist():
+            row, case = place % len(rows), all_cases[place]
+            if case and (row, case) in reached:
+                continue
+            reached.add((row, case))
+            problem_sets[row].cases.add(case)
+            problem_sets[row].by_sizes.setdefault(all_sizes[place], (spec.label, case))
+    return problem_sets
+
+
+def _evaluate_all(nodes: Sequence[tuple[str, Node]], grid: Mapping[str, Column], runs: Any) -> list[_Values]:
+    """The named values at each place of the grid. Clears `runs` where one of them has no value."""
+    named_values = []
+    for name, node in nodes:
+        outcome = evaluate(node, grid)
+        for mask, _ in outcome.undefined:
+            runs &= ~mask
+        named_values.append(zip(itertools.repeat(name), outcome.to_list(runs.shape)))
+    return list(zip(*named_values, strict=True)) if nodes else [()] * runs.size

@@ -1,0 +1,134 @@
+"""Compare how two matrices choose what to test: tiers, weights, and the files that the `pr` tier ignores."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+
+from ck_matrix.model.matrix import Matrix, Tier
+from ck_matrix.model.targets import Cell
+from ck_matrix.review.diff.difference import Edit, EditKind
+from ck_matrix.review.diff.pairs import MatrixPair
+from ck_matrix.sample.budget import by_device_and_op, fair_shares, op_weights
+
+__all__ = ["daily_shares", "irrelevant_file_edits", "new_op_edits", "tier_edits", "weight_edits"]
+
+# The methods that keep all that a method promises. The others each give something up: `each-cell` does not
+# rotate through every target as `weighted` does, and `weighted` does not reach every cell in one run.
+_AT_LEAST_AS_STRONG = {
+    "changed": {"each-cell", "covering", "all"},
+    "each-cell": {"covering", "all"},
+    "weighted": {"covering", "all"},
+    "covering": {"all"},
+    "all": set(),
+}
+_METHODS_WITH_BUDGET = ("weighted", "changed")
+
+_NEGLIGIBLE_WEIGHT = Fraction(1, 1_000_000)
+"""As a fraction of all weights. With 8,000 targets a day, such an op gets three in a year."""
+
+
+def tier_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    base, head = matrices.base, matrices.head
+    for name, old in base.tiers.items():
+        if name not in head.tiers:
+            yield Edit(EditKind.TIER_REMOVED, name)
+        elif old != head.tiers[name]:
+            yield from _compare_tier(matrices, old, head.tiers[name])
+    for name, new in head.tiers.items():
+        if name not in base.tiers:
+            yield Edit(EditKind.SETTING_CHANGED, f"the method of tier {name}", None, new.method)
+
+    # Budgets are for each device, and only a run on a cell's own device verifies it.
+    if base.device_axis and base.device_axis != head.device_axis:
+        yield Edit(EditKind.DEVICE_AXIS_REMOVED, base.device_axis, base.device_axis, head.device_axis)
+    elif base.device_axis != head.device_axis:
+        yield Edit(EditKind.SETTING_CHANGED, "the device axis", None, head.device_axis)
+
+
+def _compare_tier(matrices: MatrixPair, old: Tier, new: Tier) -> Iterator[Edit]:
+    name = new.name
+    if new.method in _AT_LEAST_AS_STRONG[old.method]:
+        yield Edit(EditKind.SETTING_CHANGED, f"the method of tier {name}", old.method, new.method)
+    elif new.method != old.method:
+        yield Edit(EditKind.METHOD_WEAKENED, name, old.method, new.method)
+
+    # A budget or a strength that the tier's method does not use loses nothing when it falls.
+    backends = sorted(matrices.base.backends.keys() & matrices.head.backends.keys())
+    for backend in backends or [None]:
+        before, after = old.budget_for(backend or "default"), new.budget_for(backend or "default")
+        if after < before and new.method in _METHODS_WITH_BUDGET:
+            yield Edit(EditKind.BUDGET_LOWERED, name, before, after, backend)
+        elif after != before:
+            yield Edit(EditKind.SETTING_CHANGED, f"the budget of tier {name}", before, after, backend)
+    if new.strength < old.strength and new.method == "covering":
+        yield Edit(EditKind.STRENGTH_LOWERED, name, old.strength, new.strength)
+    elif new.strength != old.strength:
+        yield Edit(EditKind.SETTING_CHANGED, f"the strength of tier {name}", old.strength, new.strength)
+
+    if dropped := set(old.verify) - set(new.verify):
+        yield Edit(EditKind.VERIFY_REMOVED, name, ", ".join(sorted(dropped)))
+    elif set(old.verify) != set(new.verify):
+        devices = ", ".join(sorted(old.verify)) or None, ", ".join(sorted(new.verify))
+        yield Edit(EditKind.SETTING_CHANGED, f"what tier {name} must verify", *devices)
+
+
+def weight_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    """An op leaves the daily run when its weight goes, and also when weights first appear and it has none."""
+    base, head = matrices.base, matrices.head
+    old_weights, new_weights = _relative_weights(base), _relative_weights(head)
+    is_weighted = any(tier.method == "weighted" for tier in head.tiers.values())
+    for op, cells in matrices.kept.items():
+        old_op = matrices.base_op(op)
+        before, after = old_weights.get(old_op, 0), new_weights.get(op, 0)
+        old_text = base.weights[old_op].text if old_op in base.weights else None
+        new_text = head.weights[op].text if op in head.weights else None
+        if is_weighted and after < _NEGLIGIBLE_WEIGHT <= before:
+            yield Edit(EditKind.OP_LEFT_DAILY_RUN, op, old_text, new_text, cells=tuple(cells))
+        elif before != after and old_text != new_text:
+            yield Edit(EditKind.SETTING_CHANGED, f"the weight of {op}", old_text, new_text)
+
+
+def _relative_weights(matrix: Matrix) -> dict[str, Fraction]:
+    weights = op_weights(matrix)
+    total = sum(weights.values())
+    return {op: weight / total for op, weight in weights.items()}
+
+
+def new_op_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    """A new op that the table shows as supported, and that nothing will test."""
+    head = matrices.head
+    weights = op_weights(head)
+    for op, cells in matrices.supported.items():
+        if matrices.base_op(op) in matrices.base.ops:
+            continue
+        location = head.ops[op].location
+        for backend in head.backends:
+            if (backend, op) not in head.spaces:
+                kind = EditKind.OP_WITHOUT_SPACE
+                yield Edit(kind, op, backend=backend, location=location, cells=tuple(cells))
+        if op not in weights:
+            yield Edit(EditKind.OP_WITHOUT_WEIGHT, op, location=location, cells=tuple(cells))
+
+
+def irrelevant_file_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    """Any new glob counts as a loss, since it may match files that are yet to be written."""
+    old_globs, new_globs = set(matrices.base.irrelevant), set(matrices.head.irrelevant)
+    for glob in sorted(new_globs - old_globs):
+        yield Edit(EditKind.IRRELEVANT_ADDED, glob)
+    for glob in sorted(old_globs - new_globs):
+        yield Edit(EditKind.SETTING_CHANGED, "a glob of irrelevant files", glob, None)
+
+
+def daily_shares(matrix: Matrix, backend: str, counts: Mapping[Cell, int]) -> dict[str, float]:
+    """Each op's fraction of the daily budget over all devices, given the valid targets of each cell."""
+    weights, budget = op_weights(matrix), matrix.tiers["daily"].budget_for(backend)
+    weighted_counts = {cell: count for cell, count in counts.items() if cell.op in weights}
+    slots: defaultdict[str, Fraction] = defaultdict(Fraction)
+    for cells_by_op in by_device_and_op(weighted_counts, matrix.device_axis).values():
+        capacities = {op: sum(cells.values()) for op, cells in cells_by_op.items()}
+        for op, share in fair_shares(budget, weights, capacities).items():
+            slots[op] += share
+    total = sum(slots.values())
+    return {op: round(float(share / total), 6) for op, share in slots.items()}
