@@ -27,6 +27,8 @@ def columns_of(points: Sequence[Mapping[str, Scalar]]) -> dict[str, Column]:
 
 
 class Binding:
+    """Evaluates a space's formulas for one cell, and words the errors that arise there."""
+
     def __init__(self, matrix: Matrix, space: Space, cell: Cell) -> None:
         self.space, self.cell = space, cell
         self.attributes = matrix.attributes(cell, space.backend)
@@ -66,10 +68,12 @@ class Binding:
         return InputError(f"for {self.cell}: {cause}", formula.location)
 
     def _learn(self, name: str) -> None:
+        """Decide what a name such as `dtype` or `dtype.bytes` stands for in this cell."""
+        # What the cell lacks becomes a `failure`, which is an error only if a formula comes to need it.
         axis, _, attribute = name.partition(".")
         value = self.cell.get(axis)
         if axis not in self._axes:
-            self._free.add(name)
+            self._free.add(name)  # a variable of a problem's search
         elif value is None:
             self._constants[name] = failure(f"the op has no axis {axis}")
         elif attribute and attribute not in self.attributes[axis]:

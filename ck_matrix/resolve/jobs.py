@@ -14,12 +14,13 @@ from ck_matrix.errors import InputError
 from ck_matrix.expressions import Column, Node, Outcome
 from ck_matrix.model.axes import Selector
 from ck_matrix.model.spaces import Formula, KnownFailure, ProblemSpec
-from ck_matrix.model.targets import Cell, Job, Problem, Scalar, Target
+from ck_matrix.model.targets import Cell, Expectation, Job, Problem, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
 from ck_matrix.resolve.cells import Standing, standings
 from ck_matrix.resolve.known import known_failure_masks
+from ck_matrix.resolve.points import Points
 from ck_matrix.resolve.sources import Imports
-from ck_matrix.resolve.targets import Resolver
+from ck_matrix.resolve.targets import CellSpace, Resolver
 
 __all__ = ["Work", "make_jobs"]
 
@@ -40,56 +41,71 @@ def make_jobs(resolver: Resolver, targets: Iterable[Target]) -> Work:
     for target in ordered:
         by_cell[target.cell].append(target)
     matrix = resolver.matrix
-    standing_of = {
-        one.cell: one for one in standings(matrix, Selector(frozenset(cell.op for cell in by_cell)))
-    }
+    supported = {}
+    for standing in standings(matrix, Selector(frozenset(cell.op for cell in by_cell))):
+        if standing.supported:
+            supported[standing.cell] = standing
+
     imports = Imports(matrix.files)
     jobs: dict[str, Job] = {}
-    known: defaultdict[str, list[KnownFailure]] = defaultdict(list)
+    known_failures: defaultdict[str, list[KnownFailure]] = defaultdict(list)
     outdated: dict[str, str] = {}
-    for cell, own in by_cell.items():
-        standing, candidates = standing_of.get(cell), None
-        if standing and standing.supported:
-            candidates = resolver.candidates(cell)
-        if not standing or not candidates:
-            why = "it has no space" if standing and standing.supported else "it is not supported"
-            outdated |= {target.id: f"The matrix does not build {cell}: {why}." for target in own}
+    # A cell at a time, so that each expression is evaluated once, on columns of all the cell's targets.
+    for cell, cell_targets in by_cell.items():
+        cell_space = resolver.candidates(cell) if cell in supported else None
+        if cell_space is None:
+            why = "it has no space" if cell in supported else "it is not supported"
+            for target in cell_targets:
+                outdated[target.id] = f"The matrix does not build {cell}: {why}."
             continue
-        space, valid = candidates.binding.space, []
-        points = [space.defaults | dict(target.params) for target in own]
-        for target, point, number in zip(own, points, resolver.points(cell).find(points), strict=True):
-            if number >= 0:
-                valid.append(Target(target.id, target.backend, cell, point))
-            elif point.keys() == space.params.keys() and (rule := candidates.rejecting(point)):
-                outdated[target.id] = f"The rule {rule.name} rejects it. {rule.reason}"
-            else:
-                outdated[target.id] = f"The space {space.name} does not list these values."
-        if valid:
-            columns = columns_of([target.params for target in valid])
-            made = _jobs(candidates.binding, standing, valid, columns, imports, matrix.device_axis)
-            jobs |= {job.target.id: job for job in made}
-            for failure, rows in known_failure_masks(resolver, candidates.binding, columns, len(valid)):
-                for target in itertools.compress(valid, rows):
-                    known[target.id].append(failure)
-    return Work([jobs[target.id] for target in ordered if target.id in jobs], known, outdated)
+        valid, rejected = _split_valid(cell_space, resolver.points(cell), cell_targets)
+        outdated.update(rejected)
+        if not valid:
+            continue
+        binding = cell_space.binding
+        columns = columns_of([target.params for target in valid])
+        for job in _cell_jobs(binding, supported[cell], valid, columns, imports, matrix.device_axis):
+            jobs[job.target.id] = job
+        for failure, is_covered in known_failure_masks(resolver, binding, columns, len(valid)):
+            for target in itertools.compress(valid, is_covered):
+                known_failures[target.id].append(failure)
+    return Work([jobs[target.id] for target in ordered if target.id in jobs], known_failures, outdated)
 
 
-def _records(
+def _split_valid(
+    cell_space: CellSpace, points: Points, targets: Sequence[Target]
+) -> tuple[list[Target], dict[str, str]]:
+    """The targets that are valid today, with defaults filled in; and by id, why each other one is not."""
+    space = cell_space.binding.space
+    defaults = space.defaults
+    full_points = [defaults | dict(target.params) for target in targets]
+    valid, rejected = [], {}
+    for target, point, is_valid in zip(targets, full_points, points.has(full_points), strict=True):
+        if is_valid:
+            valid.append(Target(target.id, target.backend, target.cell, point))
+        elif point.keys() == space.params.keys() and (rule := cell_space.rejecting(point)):
+            rejected[target.id] = f"The rule {rule.name} rejects it. {rule.reason}"
+        else:
+            rejected[target.id] = f"The space {space.name} does not list these values."
+    return valid, rejected
+
+
+def _evaluate_all(
     binding: Binding,
     formulas: Mapping[str, Formula],
     columns: Mapping[str, Column],
-    known: dict[Node, Outcome],
-    rows: Any,
+    evaluated: dict[Node, Outcome],
+    is_needed: Any,
 ) -> list[tuple[Scalar, ...]]:
-    """For each element of the mask `rows`, the formulas' values; only those inside the mask must exist."""
-    lists = [
-        binding.checked(formula, binding.outcome(formula, columns, known), rows).to_list(rows.shape)
-        for formula in formulas.values()
-    ]
-    return list(zip(*lists, strict=True)) if lists else [()] * rows.size
+    """For each element of the mask `is_needed`, the formulas' values. Only those inside it must exist."""
+    results = []
+    for formula in formulas.values():
+        outcome = binding.checked(formula, binding.outcome(formula, columns, evaluated), is_needed)
+        results.append(outcome.to_list(is_needed.shape))
+    return list(zip(*results, strict=True)) if results else [()] * is_needed.size
 
 
-def _jobs(
+def _cell_jobs(
     binding: Binding,
     standing: Standing,
     targets: Sequence[Target],
@@ -97,56 +113,72 @@ def _jobs(
     imports: Imports,
     device_axis: str | None,
 ) -> list[Job]:
-    space, shape = binding.space, (len(targets),)
-    known: dict[Node, Outcome] = {}
-    derived = _records(binding, space.derive, columns, known, np.ones(shape, bool))
-    expected = [(binding.holds(when, columns, known, shape), own) for when, own in space.expectations]
-    problems: list[dict[object, Problem]] = [{} for _ in targets]
+    space = binding.space
+    shape = (len(targets),)
+    evaluated: dict[Node, Outcome] = {}  # sub-expressions that the formulas share
+    derived = _evaluate_all(binding, space.derive, columns, evaluated, np.ones(shape, bool))
+
+    expectations: list[tuple[Expectation, ...]] = [()] * len(targets)
+    for when, expectation in space.expectations:
+        for row in np.flatnonzero(binding.holds(when, columns, evaluated, shape)).tolist():
+            expectations[row] += (expectation,)
+
+    problems: list[dict[str, Problem]] = [{} for _ in targets]
     for spec in space.problems:
         _add_problems(binding, spec, columns, problems)
     if space.problems and not all(problems):
         message = f"no problem applies to {targets[problems.index({})].id}, so it could not be checked"
         raise InputError(message, space.location)
-    sources, needs = imports.closure(space.sources), standing.options
-    return [
-        Job(
+
+    sources = imports.closure(space.sources)
+    needs = standing.options
+    device = binding.cell.get(device_axis)
+    jobs = []
+    for row, target in enumerate(targets):
+        job = Job(
             target=target,
-            device=binding.cell.get(device_axis),
+            device=device,
             attributes=binding.attributes,
             settings=space.settings,
             derived=dict(zip(space.derive, derived[row], strict=True)),
             problems=tuple(problems[row].values()) or (Problem({}),),
-            expectations=tuple(own for rows, own in expected if rows[row]),
+            expectations=expectations[row],
             needs=needs,
             sources=sources,
             build_timeout=space.build_timeout,
             run_timeout=space.run_timeout,
         )
-        for row, target in enumerate(targets)
-    ]
+        jobs.append(job)
+    return jobs
 
 
 def _add_problems(
-    binding: Binding, spec: ProblemSpec, columns: Mapping[str, Column], problems: list[dict[object, Problem]]
+    binding: Binding, spec: ProblemSpec, columns: Mapping[str, Column], problems: list[dict[str, Problem]]
 ) -> None:
-    trials = [
-        dict(zip(spec.search, values, strict=True)) for values in itertools.product(*spec.search.values())
-    ]
-    tried = {name: Column(values, codes[:, None]) for name, (values, codes) in columns_of(trials).items()}
-    grid = {**columns, **tried}
-    known: dict[Node, Outcome] = {}
-    wanted = binding.holds(spec.when, grid, known, (len(trials), len(problems)))
-    sizes, cases = (_records(binding, formulas, grid, known, wanted) for formulas in (spec.sizes, spec.case))
+    """Add one entry of the space's `problems` to each target's problems, which are keyed by name."""
+    # Evaluate on a grid, with a row for each trial of the search and a column for each target.
+    trials = []
+    for trial_values in itertools.product(*spec.search.values()):
+        trials.append(dict(zip(spec.search, trial_values, strict=True)))
+    grid = dict(columns)
+    for name, (values, codes) in columns_of(trials).items():
+        grid[name] = Column(values, codes[:, None])
+    evaluated: dict[Node, Outcome] = {}
+    applies = binding.holds(spec.when, grid, evaluated, (len(trials), len(problems)))
+    sizes = _evaluate_all(binding, spec.sizes, grid, evaluated, applies)
+    cases = _evaluate_all(binding, spec.case, grid, evaluated, applies)
+
+    # The trials come in order, so a target keeps the first that reaches each case.
     reached = set()
-    made: dict[object, tuple[object, Problem]] = {}
-    for place in np.flatnonzero(wanted).tolist():
-        row, size, case = place % len(problems), sizes[place], cases[place]
-        if spec.case and (row, case) in reached:
+    shared: dict[object, tuple[str, Problem]] = {}  # many targets have equal problems
+    for place in np.flatnonzero(applies).tolist():
+        target_index, size, case = place % len(problems), sizes[place], cases[place]
+        if spec.case and (target_index, case) in reached:
             continue
-        reached.add((row, case))
-        if (size, case) not in made:
+        reached.add((target_index, case))
+        if (size, case) not in shared:
             problem = Problem(
                 dict(zip(spec.sizes, size, strict=True)), dict(zip(spec.case, case, strict=True))
             )
-            made[size, case] = problem.name, problem
-        problems[row].setdefault(*made[size, case])
+            shared[size, case] = problem.name, problem
+        problems[target_index].setdefault(*shared[size, case])

@@ -23,14 +23,12 @@ def known_failure_masks(
     resolver: Resolver, binding: Binding, columns: Mapping[str, Column], rows: int
 ) -> list[tuple[KnownFailure, Any]]:
     """Each known failure of the cell, with the rows that it covers."""
-    failures = [
-        (resolver.matrix.known_failures[name], when) for name, when in binding.space.known_failures.items()
-    ]
-    return [
-        (failure, binding.holds(when, columns, {}, (rows,)))
-        for failure, when in failures
-        if any_matches(failure.cells, binding.cell)
-    ]
+    masks = []
+    for name, when in binding.space.known_failures.items():
+        failure = resolver.matrix.known_failures[name]
+        if any_matches(failure.cells, binding.cell):
+            masks.append((failure, binding.holds(when, columns, {}, (rows,))))
+    return masks
 
 
 def known_points(resolver: Resolver, cell: Cell, codes: Codes) -> dict[str, NDArray[np.bool_]]:
@@ -38,12 +36,15 @@ def known_points(resolver: Resolver, cell: Cell, codes: Codes) -> dict[str, NDAr
     space, params = resolver.space(cell.op), resolver.points(cell).params
     if not space or not space.known_failures or not len(codes):
         return {}
-    columns = {name: Column(list(own), codes[:, at]) for at, (name, own) in enumerate(params.items())}
+    columns = {}
+    for column, (name, values) in enumerate(params.items()):
+        columns[name] = Column(list(values), codes[:, column])
     masks = known_failure_masks(resolver, Binding(resolver.matrix, space, cell), columns, len(codes))
     return {failure.name: mask for failure, mask in masks}
 
 
 def quarantined(resolver: Resolver, cell: Cell, codes: Codes) -> NDArray[np.bool_]:
+    """Which of these points any known failure covers."""
     covered = np.zeros(len(codes), bool)
     for mask in known_points(resolver, cell, codes).values():
         covered |= mask

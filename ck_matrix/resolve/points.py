@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,10 +18,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ck_matrix.model.targets import Scalar
 
-__all__ = ["FREE", "Codes", "Points"]
+__all__ = ["FREE", "Codes", "Points", "Positions"]
 
 Codes = NDArray[np.intp]
 """A row for each point and a column for each parameter."""
+
+Positions = NDArray[Any]
+"""Places in the order of the points: 64-bit integers where those suffice, and Python's own beyond."""
 
 FREE = -1
 """The code of a parameter that a partial point leaves open, and of a value that the space does not list."""
@@ -32,6 +36,7 @@ class Points(abc.ABC):
     def __init__(self, params: Mapping[str, Sequence[Scalar]], count: int) -> None:
         self.params = params
         self.count = count
+        self.position_type: Any = np.int64 if count < 1 << 63 else object
 
     @functools.cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -48,7 +53,7 @@ class Points(abc.ABC):
         """The points at these positions, counted from 0."""
 
     @abc.abstractmethod
-    def positions(self, codes: Codes) -> NDArray[Any]:
+    def positions(self, codes: Codes) -> Positions:
         """The inverse of `nth`, with -1 for a point that is not valid."""
 
     @abc.abstractmethod
@@ -59,6 +64,27 @@ class Points(abc.ABC):
     def complete(self, partial: Codes, random: np.random.RandomState) -> Codes:
         """Fill in the `FREE` codes so that each row is valid. A row that cannot be completed is left out."""
 
+    @property
+    def linked_columns(self) -> Sequence[Sequence[int]]:
+        """The columns in groups, such that what is valid in one group does not depend on another."""
+        return [range(len(self.params))]
+
+    def count_combinations(self, strength: int) -> int:
+        """How many combinations of values of `strength` varying parameters occur in a valid point."""
+        total = 0
+        for columns in itertools.combinations(self.varying, strength):
+            total += len(self.combinations(columns))
+        return total
+
+    def random_positions(self, size: int, random: np.random.RandomState) -> Positions:
+        """Independent uniform draws."""
+        if self.position_type is np.int64:
+            return random.randint(self.count, size=size, dtype=np.int64)
+        # With 64 bits to spare, the remainder's bias is below 2^-64.
+        length = self.count.bit_length() // 8 + 9
+        draws = [int.from_bytes(random.bytes(length), "big") % self.count for _ in range(size)]
+        return np.array(draws, object)
+
     def contains(self, codes: Codes) -> NDArray[np.bool_]:
         is_listed = (codes >= 0).all(axis=1)
         is_valid: NDArray[np.bool_] = is_listed & (self.positions(np.maximum(codes, 0)) >= 0)
@@ -68,7 +94,7 @@ class Points(abc.ABC):
         """Distinct points in their order: all if `size` allows, else those of `size` uniform draws."""
         if self.count <= size:
             return self.nth(np.arange(self.count))
-        return self.nth(np.unique(random.randint(self.count, size=size, dtype=np.int64)))
+        return self.nth(np.unique(self.random_positions(size, random)))
 
     def encode(self, points: Sequence[Mapping[str, Scalar]]) -> Codes:
         """A value that is missing or not listed becomes `FREE`, as does all of a point with a foreign key."""

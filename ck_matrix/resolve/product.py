@@ -1,120 +1,119 @@
-"""Points held as a product of tables, one for each group of parameters that rules link."""
+"""Points held as a product of factors, one for each group of parameters that rules link.
+
+No rule reads two factors, so any choice of one combination from each is a valid point. Every question is
+put to the factors one by one, and the cross product is never listed.
+"""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ck_matrix.model.targets import Scalar
-from ck_matrix.resolve.points import FREE, Codes, Points
+from ck_matrix.resolve.factor import Factor
+from ck_matrix.resolve.points import FREE, Codes, Points, Positions
 
-__all__ = ["Factor", "ProductPoints"]
+__all__ = ["ProductPoints", "no_points"]
 
 
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """The valid combinations of some parameters, whatever the others are."""
-
-    names: tuple[str, ...]
-    sizes: tuple[int, ...]
-    keys: NDArray[np.int64]
-    """Positions in the parameters' cross product, sorted."""
-
-    def codes(self, rows: Any = slice(None)) -> Codes:
-        return np.stack(np.unravel_index(self.keys[rows], self.sizes), axis=-1)
-
-    def column(self, column: int) -> NDArray[np.int64]:
-        return self.keys // math.prod(self.sizes[column + 1 :]) % self.sizes[column]
-
-    @functools.cached_property
-    def taken(self) -> tuple[int, ...]:
-        """For each parameter, how many of its values some valid combination has."""
-        return tuple(int(np.count_nonzero(np.bincount(self.column(own)))) for own in range(len(self.sizes)))
+def no_points() -> Points:
+    return ProductPoints({}, [], is_empty=True)
 
 
 class ProductPoints(Points):
-    """A position is a number in mixed radix, with one digit for each factor: the row of its table."""
+    """A position is a number in mixed radix, with one digit for each factor. The first changes fastest."""
 
-    def __init__(self, params: Mapping[str, Sequence[Scalar]], factors: Sequence[Factor], count: int) -> None:
-        super().__init__(params, count)
-        self.factors = factors
+    def __init__(
+        self, params: Mapping[str, Sequence[Scalar]], factors: Sequence[Factor], is_empty: bool = False
+    ) -> None:
+        super().__init__(params, 0 if is_empty else math.prod(factor.count for factor in factors))
         column_of = {name: column for column, name in enumerate(params)}
-        self.columns = [[column_of[name] for name in factor.names] for factor in factors]
-        """For each factor, its parameters' columns."""
+        self._factors: list[tuple[Factor, list[int]]] = []
+        """Each factor with its parameters' columns."""
+        self._place_of: dict[int, tuple[int, int]] = {}
+        """For each column, the index of its factor and its column within that factor."""
+        for index, factor in enumerate(factors):
+            columns = [column_of[name] for name in factor.names]
+            self._factors.append((factor, columns))
+            for inner_column, column in enumerate(columns):
+                self._place_of[column] = index, inner_column
 
     @functools.cached_property
     def varying(self) -> Mapping[int, int]:
-        taken: dict[int, int] = {}
-        for factor, columns in zip(self.factors, self.columns, strict=True):
-            taken.update(zip(columns, factor.taken, strict=True))
-        return {column: taken[column] for column in sorted(taken) if taken[column] > 1}
+        varying = {}
+        for column, (index, inner_column) in sorted(self._place_of.items()):
+            values = self._factors[index][0].value_counts[inner_column]
+            if values > 1:
+                varying[column] = values
+        return varying
+
+    @functools.cached_property
+    def linked_columns(self) -> Sequence[Sequence[int]]:
+        return [columns for _, columns in self._factors]
 
     def nth(self, positions: ArrayLike) -> Codes:
-        rest = np.asarray(positions, np.int64)
+        rest = np.asarray(positions, self.position_type)
         codes = np.zeros((len(rest), len(self.params)), np.intp)
-        for factor, columns in zip(self.factors, self.columns, strict=True):
-            rest, rows = np.divmod(rest, len(factor.keys))
-            codes[:, columns] = factor.codes(rows)
+        for factor, columns in self._factors:
+            codes[:, columns] = factor.nth(rest % factor.count)
+            rest = rest // factor.count
         return codes
 
-    def positions(self, codes: Codes) -> NDArray[Any]:
-        positions = np.zeros(len(codes), np.int64)
+    def positions(self, codes: Codes) -> Positions:
+        positions = np.zeros(len(codes), self.position_type)
         is_valid = np.full(len(codes), self.count > 0)
-        for factor, columns in reversed(list(zip(self.factors, self.columns, strict=True))):
-            keys = np.ravel_multi_index(tuple(codes[:, columns].T), factor.sizes)
-            rows = np.minimum(factor.keys.searchsorted(keys), len(factor.keys) - 1)
-            is_valid &= factor.keys[rows] == keys
-            positions = positions * len(factor.keys) + rows
+        for factor, columns in reversed(self._factors):
+            digits = factor.positions(codes[:, columns])
+            is_valid &= digits >= 0
+            positions = positions * factor.count + digits.astype(self.position_type, copy=False)
         return np.where(is_valid, positions, -1)
 
     def combinations(self, columns: Sequence[int]) -> Codes:
-        # Factors are independent, so the answer is the cross product of what each allows.
+        wanted: dict[int, dict[int, int]] = {}
+        for column in columns:
+            index, inner_column = self._place_of[column]
+            wanted.setdefault(index, {})[column] = inner_column
+
+        # The answer is the cross product of what each factor allows.
         partial = np.full((min(self.count, 1), len(self.params)), FREE, np.intp)
-        for factor, factor_columns in zip(self.factors, self.columns, strict=True):
-            wanted = [column for column in columns if column in factor_columns]
-            if wanted:
-                within = tuple(map(factor_columns.index, wanted))
-                allowed = _first_rows(factor, within)[1][:, within]
-                repeats = len(partial)
-                partial = partial.repeat(len(allowed), axis=0)
-                partial[:, wanted] = np.tile(allowed, (repeats, 1))
+        for index, inner_columns in sorted(wanted.items()):
+            allowed = self._factors[index][0].combinations(tuple(inner_columns.values()))
+            repeats = len(partial)
+            partial = partial.repeat(len(allowed), axis=0)
+            partial[:, list(inner_columns)] = np.tile(allowed, (repeats, 1))
         return partial
 
+    def count_combinations(self, strength: int) -> int:
+        # A combination takes some of its parameters from each factor. So the counts multiply as polynomials
+        # do, where the coefficient of x^n counts the combinations of n parameters.
+        totals = np.array([min(self.count, 1)] + [0] * strength, object)
+        for factor, _ in self._factors:
+            coefficients = [1]
+            for size in range(1, strength + 1):
+                coefficients.append(_count_combinations(factor, size))
+            totals = np.convolve(totals, np.array(coefficients, object))[: strength + 1]
+        return int(totals[strength])
+
     def complete(self, partial: Codes, random: np.random.RandomState) -> Codes:
-        # Start from random points. A factor in which a row fixes something takes its first row that agrees.
         if not self.count:
             return partial[:0]
-        codes = self.nth(random.randint(self.count, size=len(partial), dtype=np.int64))
-        is_possible = np.ones(len(partial), bool)
-        for factor, columns in zip(self.factors, self.columns, strict=True):
-            given = partial[:, columns]
-            is_fixed = given != FREE
-            for pattern in {tuple(np.flatnonzero(row).tolist()) for row in np.unique(is_fixed, axis=0)} - {
-                ()
-            }:
-                rows = np.flatnonzero(
-                    (is_fixed.sum(axis=1) == len(pattern)) & is_fixed[:, pattern].all(axis=1)
-                )
-                keys, examples = _first_rows(factor, pattern)
-                sizes = [factor.sizes[column] for column in pattern]
-                wanted = np.ravel_multi_index(tuple(given[rows][:, pattern].T), sizes)
-                found = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-                is_possible[rows] &= keys[found] == wanted
-                codes[np.ix_(rows, columns)] = examples[found]
-        return codes[is_possible]
+        # Start from random points, and ask only the factors in which a row fixes something.
+        codes = self.nth(self.random_positions(len(partial), random))
+        is_fixed = partial != FREE
+        for factor, columns in self._factors:
+            rows = np.flatnonzero(is_fixed[:, columns].any(axis=1))
+            if len(rows):
+                part = np.ix_(rows, columns)
+                codes[part] = factor.complete(partial[part], random)
+        completed: Codes = codes[(codes != FREE).all(axis=1)]
+        return completed
 
 
-@functools.lru_cache(maxsize=256)
-def _first_rows(factor: Factor, columns: tuple[int, ...]) -> tuple[NDArray[np.int64], Codes]:
-    """The sorted keys of the combinations in some of a factor's columns, and the first row that has each."""
-    key = np.zeros(len(factor.keys), np.int64)
-    for column in columns:
-        key = key * factor.sizes[column] + factor.column(column)
-    keys, rows = np.unique(key, return_index=True)
-    return keys, factor.codes(rows)
+@functools.lru_cache(maxsize=1 << 12)
+def _count_combinations(factor: Factor, strength: int) -> int:
+    """Cached by factor, because many cells share one."""
+    return factor.count_combinations(strength)

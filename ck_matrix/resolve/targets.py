@@ -19,9 +19,10 @@ from ck_matrix.model.overrides import SpaceOverrides
 from ck_matrix.model.spaces import Formula, Rule, Space
 from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
+from ck_matrix.resolve.factor import TableFactor
 from ck_matrix.resolve.join import Linked, UndefinedRuleError, split
 from ck_matrix.resolve.points import Codes, Points
-from ck_matrix.resolve.product import Factor, ProductPoints
+from ck_matrix.resolve.product import ProductPoints, no_points
 
 __all__ = ["MAX_CANDIDATES", "MAX_LINKED_POINTS", "CellSpace", "Resolver"]
 
@@ -40,7 +41,7 @@ class CellSpace:
     binding: Binding
     params: Mapping[str, tuple[Scalar, ...]]
     rules: Sequence[tuple[Rule, Node]]
-    listed: Factor | None
+    listed: TableFactor | None
     """Combinations that a config gives one by one."""
 
     def parts(self, rules: int | None = None) -> list[Linked] | None:
@@ -109,7 +110,7 @@ class Resolver:
     ) -> None:
         self.matrix, self.config = matrix, config
         self.backend = matrix.backend(backend).name
-        self._factors: dict[Linked, Factor] = {}
+        self._factors: dict[Linked, TableFactor] = {}
         self._points: dict[object, Points] = {}
         self._by_cell: dict[Cell, Points] = {}
 
@@ -129,7 +130,7 @@ class Resolver:
             params |= {name: in_order(point[name] for point in given) for name in names}
             sizes = tuple(len(params[name]) for name in names)
             codes = tuple([params[name].index(point[name]) for point in given] for name in names)
-            listed = Factor(names, sizes, np.unique(np.ravel_multi_index(codes, sizes)))
+            listed = TableFactor(names, sizes, np.unique(np.ravel_multi_index(codes, sizes)))
             rules = tuple(rule for rule in rules if set(names).isdisjoint(rule.formula.node.names))
         if (raw := math.prod(map(len, params.values()))) > MAX_CANDIDATES:
             message = f"about 10^{math.log10(raw):.0f} raw combinations, past the limit of {MAX_CANDIDATES:,}"
@@ -165,15 +166,15 @@ class Resolver:
     def _resolve(self, cell: Cell) -> Points:
         candidates = self.candidates(cell)
         if candidates is None or (parts := candidates.parts()) is None:
-            return ProductPoints({}, [], 0)
+            return no_points()
         with candidates.naming_the_rule():
             factors = [self._factor(part, candidates.binding.space) for part in parts]
         factors += [candidates.listed] if candidates.listed else []
         count = math.prod(len(factor.keys) for factor in factors)
-        points = ProductPoints(candidates.params, factors, count) if count else ProductPoints({}, [], 0)
+        points = ProductPoints(candidates.params, factors) if count else no_points()
         return self._points.setdefault((repr(points.params), *factors), points)
 
-    def _factor(self, part: Linked, space: Space) -> Factor:
+    def _factor(self, part: Linked, space: Space) -> TableFactor:
         if part not in self._factors:
             pieces, size = [np.zeros(0, np.int64)], 0
             for piece in part.positions():
@@ -189,6 +190,6 @@ class Resolver:
             names, lists = zip(*part.params, strict=True)
             self._factors[part] = next(
                 (twin for twin in twins if np.array_equal(twin.keys, keys)),
-                Factor(names, tuple(map(len, lists)), keys),
+                TableFactor(names, tuple(map(len, lists)), keys),
             )
         return self._factors[part]

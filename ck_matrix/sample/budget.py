@@ -1,4 +1,9 @@
-"""Share a day's budget among ops by weight, and among an op's cells by turns."""
+"""Share a day's budget among ops by weight, and among an op's cells by turns.
+
+A slot is room for one target. An op with 5 slots a day owns the slots 0 to 4 on day 0, 5 to 9 on day 1, and
+so on. These are dealt to its cells like cards, and the deal goes on from one day to the next. So the date
+alone tells how many slots a cell has had before today, and a cell with less than one a day gets its turn.
+"""
 
 from __future__ import annotations
 
@@ -13,18 +18,34 @@ from typing import TypeVar
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
 
-__all__ = ["Allowance", "allowances", "by_device_and_op", "fair_shares", "op_weights"]
+__all__ = ["DailySlots", "by_device_and_op", "deal_slots", "fair_shares", "op_weights"]
 
 K = TypeVar("K")
 
 
 @dataclass(frozen=True, slots=True)
-class Allowance:
-    """A cell's slots are numbered through all days; `slots` are today's."""
+class DailySlots:
+    """The slots of one op or cell."""
 
-    slots: range
+    today: range
+    """Their numbers, which start where yesterday's stopped."""
     mean: Fraction
     """Slots a day."""
+
+    @classmethod
+    def steady(cls, daily: int, day: int) -> DailySlots:
+        return cls(range(daily * day, daily * (day + 1)), Fraction(daily))
+
+    def __add__(self, other: DailySlots) -> DailySlots:
+        today = range(self.today.start + other.today.start, self.today.stop + other.today.stop)
+        return DailySlots(today, self.mean + other.mean)
+
+    def dealt_to(self, seat: int, seats: int) -> DailySlots:
+        """One player's part, where slot n goes to the seat n % `seats`."""
+        # Of the first n slots, this seat gets ceil((n - seat) / seats).
+        start = (self.today.start - seat + seats - 1) // seats
+        stop = (self.today.stop - seat + seats - 1) // seats
+        return DailySlots(range(start, stop), self.mean / seats)
 
 
 def op_weights(matrix: Matrix) -> dict[str, Fraction]:
@@ -47,72 +68,86 @@ def by_device_and_op(
 
 def fair_shares(budget: int, weights: Mapping[K, Fraction], capacities: Mapping[K, int]) -> dict[K, Fraction]:
     """Exact shares in proportion to weight. What one cannot use goes to the others."""
-    shares = {}
-    left, weight_left = Fraction(budget), sum((weights[key] for key in capacities), Fraction())
+    shares = dict.fromkeys(capacities, Fraction())
+    budget_left = Fraction(budget)
+    weight_left = sum(map(weights.__getitem__, capacities), Fraction())
+    # Those that fill up soonest come first, so that one pass hands on all that they leave.
     for key in sorted(capacities, key=lambda key: capacities[key] / weights[key]):
-        shares[key] = min(Fraction(capacities[key]), left * weights[key] / weight_left)
-        left, weight_left = left - shares[key], weight_left - weights[key]
-    return {key: shares[key] for key in capacities}
+        shares[key] = min(Fraction(capacities[key]), budget_left * weights[key] / weight_left)
+        budget_left -= shares[key]
+        weight_left -= weights[key]
+    return shares
 
 
-def allowances(
+def deal_slots(
     budget: int, weights: Mapping[str, Fraction], ops: Mapping[str, Mapping[Cell, int]], day: int
-) -> dict[Cell, Allowance]:
+) -> dict[Cell, DailySlots]:
     """Divide one device's budget. Each day it is used exactly, unless there are fewer targets."""
     capacities = {op: sum(cells.values()) for op, cells in ops.items()}
     shares = fair_shares(budget, weights, capacities)
-    whole = {op: math.floor(share) for op, share in shares.items()}
-    spare = int(sum(shares.values())) - sum(whole.values())
-    takers = sorted((op for op in ops if shares[op] > whole[op]), key=lambda op: whole[op] - shares[op])
-    if all(whole.values()):
-        whole |= {op: whole[op] + 1 for op in takers[:spare]}
-        takers = []  # otherwise the spare slots go round, or an op with none of its own would never run
-    place = {op: turn for turn, op in enumerate(takers)}
-    result: dict[Cell, Allowance] = {}
+
+    # Round each share down. The slots that this leaves go to the ops that lost most by it.
+    daily = {op: math.floor(share) for op, share in shares.items()}
+    spare = int(sum(shares.values())) - sum(daily.values())
+    rounded_down = [op for op in ops if shares[op] > daily[op]]
+    rounded_down.sort(key=lambda op: daily[op] - shares[op])
+    extra = dict.fromkeys(ops, DailySlots.steady(0, day))
+    if all(daily.values()):
+        for op in rounded_down[:spare]:
+            daily[op] += 1
+    else:
+        # An op that was rounded to nothing might never run, so the spare slots go round instead.
+        for seat, op in enumerate(rounded_down):
+            extra[op] = DailySlots.steady(spare, day).dealt_to(seat, len(rounded_down))
+
+    slots: dict[Cell, DailySlots] = {}
     for op, cells in ops.items():
-        extra = Allowance(range(0), Fraction())
-        if op in place:
-            extra = _deal(
-                Allowance(range(spare * day, spare * (day + 1)), Fraction(spare)), place[op], len(place)
-            )
-        result |= _among_cells(whole[op], extra, cells, day)
-    return result
+        slots |= _deal_to_cells(daily[op], extra[op], cells, day)
+    return slots
 
 
-def _deal(allowance: Allowance, place: int, takers: int) -> Allowance:
-    """One taker's part when the slots are dealt like cards."""
-    start, stop = (
-        (end + takers - 1 - place) // takers for end in (allowance.slots.start, allowance.slots.stop)
-    )
-    return Allowance(range(start, stop), allowance.mean / takers)
-
-
-def _among_cells(daily: int, extra: Allowance, cells: Mapping[Cell, int], day: int) -> dict[Cell, Allowance]:
+def _deal_to_cells(
+    daily: int, extra: DailySlots, cells: Mapping[Cell, int], day: int
+) -> dict[Cell, DailySlots]:
+    # A cell with no more targets than its equal share runs whole every day, and sits out of the deal.
     shares = fair_shares(daily, dict.fromkeys(cells, Fraction(1)), cells)
-    whole = {cell: count for cell, count in cells.items() if shares[cell] == count}
-    daily -= sum(whole.values())
-    slots = range(daily * day + extra.slots.start, daily * (day + 1) + extra.slots.stop)
-    rest = _seating([cell for cell in cells if cell not in whole])
-    dealt = {
-        cell: _deal(Allowance(slots, daily + extra.mean), place, len(rest)) for place, cell in enumerate(rest)
-    }
-    return dealt | {cell: Allowance(range(n * day, n * (day + 1)), Fraction(n)) for cell, n in whole.items()}
+    whole_cells = {}
+    other_cells = []
+    for cell, count in cells.items():
+        if shares[cell] == count:
+            whole_cells[cell] = DailySlots.steady(count, day)
+            daily -= count
+        else:
+            other_cells.append(cell)
+
+    op_slots = DailySlots.steady(daily, day) + extra
+    dealt = {}
+    for seat, cell in enumerate(_seating_order(other_cells)):
+        dealt[cell] = op_slots.dealt_to(seat, len(other_cells))
+    return dealt | whole_cells
 
 
-def _seating(cells: list[Cell]) -> list[Cell]:
+def _seating_order(cells: list[Cell]) -> list[Cell]:
     """Along the diagonals, so that the few cells that a small share reaches in a day differ on every axis.
 
-    Each device starts somewhere else, so that they do not all miss the same values.
+    With axes (a, b, c) and (x, y), that is ax, by, cx, then ay, bx, cy.
     """
     if len(cells) < 2 or len({cell.op for cell in cells}) > 1:
         return cells
-    columns = [sorted(set(column)) for column in zip(*(cell.coordinates for cell in cells), strict=True)]
-    widest = max(range(len(columns)), key=lambda axis: len(columns[axis]))
-    places = [{value: place for place, value in enumerate(column)} for column in columns]
+    ranks = []  # for each axis, the rank of each of its values
+    for axis_values in zip(*(cell.coordinates for cell in cells), strict=True):
+        ranks.append({value: rank for rank, value in enumerate(sorted(set(axis_values)))})
+    widest = max(range(len(ranks)), key=lambda axis: len(ranks[axis]))
 
-    def diagonal(cell: Cell) -> tuple[list[int], int]:
-        own = [places[axis][value] for axis, value in enumerate(cell.coordinates)]
-        return [(place - own[widest]) % len(places[axis]) for axis, place in enumerate(own)], own[widest]
+    def diagonal_and_step(cell: Cell) -> tuple[list[int], int]:
+        # Along one diagonal, each axis keeps the same offset from the widest.
+        step = ranks[widest][cell.coordinates[widest]]
+        offsets = []
+        for axis_ranks, value in zip(ranks, cell.coordinates, strict=True):
+            offsets.append((axis_ranks[value] - step) % len(axis_ranks))
+        return offsets, step
 
-    ordered, start = sorted(cells, key=diagonal), zlib.crc32(cells[0].id.encode()) % len(cells)
+    ordered = sorted(cells, key=diagonal_and_step)
+    # Each device starts somewhere else, so that they do not all miss the same values on one day.
+    start = zlib.crc32(cells[0].id.encode()) % len(cells)
     return ordered[start:] + ordered[:start]

@@ -6,9 +6,9 @@ import numpy as np
 
 from ck_matrix.errors import InputError
 from ck_matrix.resolve.points import Codes, Points
-from ck_matrix.sample.greedy import Cover, Pool
-from ck_matrix.sample.spread import WHOLE_POOL
-from ck_matrix.sample.tuples import Tuples, witnesses
+from ck_matrix.sample.fill import WHOLE_POOL
+from ck_matrix.sample.greedy import CandidatePool, GreedyCover
+from ck_matrix.sample.tuples import Tuples, points_for_missing_tuples
 
 __all__ = ["MAX_TUPLES", "covering_points"]
 
@@ -30,11 +30,11 @@ def covering_points(points: Points, strength: int, steps: int, random: np.random
     numbers = np.arange(min(points.count, WHOLE_POOL))
     if points.count > WHOLE_POOL:
         numbers = random.randint(points.count, size=WHOLE_POOL, dtype=np.int64)
-        numbers = np.union1d(numbers, witnesses(points, strength, numbers, random))
-    pool = points.codes(numbers)
-    cover = Cover(Pool(pool, points.sizes, points.varying, [strength]), [], random)
+        numbers = np.union1d(numbers, points_for_missing_tuples(points, strength, numbers, random))
+    pool = points.nth(numbers)
+    cover = GreedyCover(CandidatePool(pool, points.sizes, points.varying, [strength]), [], random)
     rows = list(iter(lambda: cover.take_best(range(len(pool))), None))
-    best: list[int] = points.numbers(_Search(points, tuples, pool, pool[rows], random).run(steps)).tolist()
+    best: list[int] = points.positions(_Search(points, tuples, pool, pool[rows], random).run(steps)).tolist()
     return list(dict.fromkeys(best))
 
 
@@ -55,7 +55,7 @@ class _Search:
         self.weights = np.ones(tuples.size, np.int64)
         self.last_edit = np.full(len(rows), -10)
         self.factor_of = np.zeros(rows.shape[1], np.intp)
-        for factor, columns in enumerate(points.columns):
+        for factor, columns in enumerate(points.linked_columns):
             self.factor_of[columns] = factor
         self.edits = np.array(
             [(column, code) for column in points.varying for code in range(points.sizes[column])]
@@ -76,7 +76,7 @@ class _Search:
             row = int((self.times[self.keys] == 1).sum(axis=1).argmin())
             self.times[self.keys[row]] -= 1
             self.rows, self.keys, self.last_edit = (
-                np.delete(own, row, 0) for own in (best, self.keys, self.last_edit)
+                np.delete(array, row, 0) for array in (best, self.keys, self.last_edit)
             )
         return best
 
@@ -100,7 +100,7 @@ class _Search:
         owners = rested[distances <= distances.min()]
         moves = self.rows[owners]
         moves[:, columns] = codes
-        is_valid = self.points.numbers(moves) >= 0
+        is_valid = self.points.positions(moves) >= 0
         if is_valid.all():
             return owners, moves
         # An edit that breaks a rule may be mended by a second one.
@@ -111,7 +111,7 @@ class _Search:
         mended = moves[~is_valid].repeat(len(edits), axis=0)
         tiled = np.tile(edits, (int((~is_valid).sum()), 1))
         mended[np.arange(len(mended)), tiled[:, 0]] = tiled[:, 1]
-        works = self.points.numbers(mended) >= 0
+        works = self.points.positions(mended) >= 0
         if is_valid.any() or works.any():
             menders = owners[~is_valid].repeat(len(edits))[works]
             return np.concatenate([owners[is_valid], menders]), np.concatenate(

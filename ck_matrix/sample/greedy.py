@@ -1,4 +1,8 @@
-"""Choose the points that add the most pairs, and among those the most triples."""
+"""Greedy set cover: again and again, take the candidate that adds most pairs, and among those most triples.
+
+Scoring every candidate afresh for each pick would be slow. Instead each keeps a running gain. When a pick
+covers a tuple for the first time, an index from tuples to candidates says whose gain goes down.
+"""
 
 from __future__ import annotations
 
@@ -11,35 +15,44 @@ from numpy.typing import NDArray
 from ck_matrix.resolve.points import Codes
 from ck_matrix.sample.tuples import Tuples
 
-__all__ = ["Cover", "Pool"]
+__all__ = ["CandidatePool", "GreedyCover"]
 
 _TAKEN = 2.0**40
+"""Subtracted from the gain of a row that is taken, so that it cannot win again."""
 
 
-class Pool:
-    """Candidate rows, with the tuples of each row and the rows of each tuple."""
+class CandidatePool:
+    """Candidate rows, with the tuples of each row and the rows of each tuple. It is never changed."""
 
     def __init__(
         self, codes: Codes, sizes: Sequence[int], columns: Collection[int], strengths: Sequence[int]
     ) -> None:
-        kinds = [
-            Tuples(sizes, columns, own) for own in sorted({max(1, min(s, len(columns))) for s in strengths})
-        ]
-        starts = np.cumsum([0, *(kind.size for kind in kinds)])
-        dtype: Any = np.uint16 if starts[-1] < 1 << 16 else np.int64
-        keys = [
-            kind.keys(codes).astype(dtype) + dtype(start) for kind, start in zip(kinds, starts, strict=False)
-        ]
-        self.tuples: NDArray[Any] = np.ascontiguousarray(np.concatenate(keys, axis=1))
-        names = np.arange(starts[-1]) if dtype is np.uint16 else np.unique(self.tuples)
-        if dtype is not np.uint16:
-            self.tuples = names.searchsorted(self.tuples).astype(np.int32)
-        # One more tuple of the first kind outweighs all the others that a row can have.
-        self.weights = np.where(names < starts[1], len(kinds[-1].groups) + 1.0, 1.0)
-        self._rows = (self.tuples.argsort(axis=None, kind="stable") // max(1, self.tuples.shape[1])).astype(
-            np.int32
-        )
-        self._lengths = np.bincount(self.tuples.ravel(), minlength=len(names))
+        # Number the tuples of all strengths in one series, the lowest strength first.
+        kinds = []
+        for strength in sorted({max(1, min(strength, len(columns))) for strength in strengths}):
+            kinds.append(Tuples(sizes, columns, strength))
+        total = sum(kind.size for kind in kinds)
+        key_type: Any = np.uint16 if total < 1 << 16 else np.int64  # NumPy sorts 16 bits in linear time
+        blocks, start = [], 0
+        for kind in kinds:
+            blocks.append(kind.keys(codes).astype(key_type) + key_type(start))
+            start += kind.size
+        self.tuples: NDArray[Any] = np.ascontiguousarray(np.concatenate(blocks, axis=1))
+        """For each row, the numbers of its tuples."""
+
+        if key_type is np.uint16:
+            keys = np.arange(total)
+        else:
+            # Most possible tuples are in no row, so number only those that are.
+            keys = np.unique(self.tuples)
+            self.tuples = keys.searchsorted(self.tuples).astype(np.int32)
+        # One more pair outweighs all the triples that a row can have.
+        self.weights = np.where(keys < kinds[0].size, len(kinds[-1].groups) + 1.0, 1.0)
+
+        # The index: the rows of tuple 0, then those of tuple 1, and so on, with where each list ends.
+        tuples_in_a_row = max(1, self.tuples.shape[1])
+        self._rows = (self.tuples.argsort(axis=None, kind="stable") // tuples_in_a_row).astype(np.int32)
+        self._lengths = np.bincount(self.tuples.ravel(), minlength=len(keys))
         self._ends = self._lengths.cumsum()
 
     def __len__(self) -> int:
@@ -47,20 +60,21 @@ class Pool:
 
     def worth(self, tuples: NDArray[Any]) -> NDArray[Any]:
         """For each row, the weight of those of `tuples` that it has."""
+        # Join the tuples' lists of rows without a loop: within each list, the places rise by one.
         lengths = self._lengths[tuples]
         places = (self._ends[tuples] - lengths.cumsum()).repeat(lengths)
         places += np.arange(len(places))
         return np.bincount(self._rows[places], self.weights[tuples].repeat(lengths), len(self))
 
 
-class Cover:
-    """A growing choice of a pool's rows. It keeps up to date what each other row would add."""
+class GreedyCover:
+    """A growing choice of a pool's rows, starting from those `given`."""
 
-    def __init__(self, pool: Pool, given: Sequence[int], random: np.random.RandomState) -> None:
+    def __init__(self, pool: CandidatePool, given: Sequence[int], random: np.random.RandomState) -> None:
         self._pool = pool
-        self._times = np.bincount(pool.tuples[list(given)].ravel(), minlength=len(pool.weights))
+        self._times_covered = np.bincount(pool.tuples[list(given)].ravel(), minlength=len(pool.weights))
         # All rows weigh the same, and few tuples are covered yet, so it is quicker to take those away.
-        self._gains = pool.weights[pool.tuples[0]].sum() - pool.worth(np.flatnonzero(self._times))
+        self._gains = pool.weights[pool.tuples[0]].sum() - pool.worth(np.flatnonzero(self._times_covered))
         # The fractions break ties, differently each day. They have few bits, so sums stay exact.
         self._gains += random.randint(1024, size=len(pool)) / 1024
         self._gains[list(given)] -= _TAKEN
@@ -70,14 +84,14 @@ class Cover:
         row = rows.start + int(self._gains[rows.start : rows.stop].argmax())
         if self._gains[row] < 1:
             return None
-        own = self._pool.tuples[row]
-        self._gains -= self._pool.worth(own[self._times[own] == 0])
-        self._times[own] += 1
+        tuples = self._pool.tuples[row]
+        self._gains -= self._pool.worth(tuples[self._times_covered[tuples] == 0])
+        self._times_covered[tuples] += 1
         self._gains[row] -= _TAKEN
         return row
 
     def give_back(self, row: int) -> None:
-        own = self._pool.tuples[row]
-        self._times[own] -= 1
-        self._gains += self._pool.worth(own[self._times[own] == 0])
+        tuples = self._pool.tuples[row]
+        self._times_covered[tuples] -= 1
+        self._gains += self._pool.worth(tuples[self._times_covered[tuples] == 0])
         self._gains[row] += _TAKEN

@@ -1,4 +1,4 @@
-"""The ways in which a tier chooses points."""
+"""The ways in which a tier chooses points: one function for each `method` of a tier."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ck_matrix.model.targets import Cell
-from ck_matrix.resolve.points import Points
+from ck_matrix.resolve.points import FREE, Points
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.sample.budget import allowances, by_device_and_op, op_weights
+from ck_matrix.sample.budget import DailySlots, by_device_and_op, deal_slots, op_weights
 from ck_matrix.sample.covering import covering_points
+from ck_matrix.sample.fill import CellPicks, fill_free_slots
 from ck_matrix.sample.request import Change, Priority
 from ck_matrix.sample.rotation import generator
-from ck_matrix.sample.spread import Choice, spread
 
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
 
@@ -24,99 +24,141 @@ _FEWEST_STEPS = 500
 
 @dataclass(slots=True)
 class Picks:
-    choices: dict[Cell, Choice] = field(default_factory=dict)
+    """What a method chose."""
+
+    cells: dict[Cell, CellPicks] = field(default_factory=dict)
     first: dict[tuple[Cell, int], str] = field(default_factory=dict)
-    """The points that lead the plan, each with its reason."""
+    """The points that lead the plan, by cell and position, each with its reason."""
     days_to_complete: int | None = None
-
-
-def _groups(resolver: Resolver, cells: Iterable[Cell]) -> dict[str | None, dict[str, dict[Cell, int]]]:
-    return by_device_and_op(
-        {cell: resolver.points(cell).count for cell in cells}, resolver.matrix.device_axis
-    )
-
-
-def _spread_all(resolver: Resolver, picks: Picks, seed: int) -> Picks:
-    groups = [list(cells) for ops in _groups(resolver, picks.choices).values() for cells in ops.values()]
-    # Cells with the same points come together, so that they can share one pool of candidates.
-    groups.sort(key=lambda cells: resolver.points(cells[0]).count)
-    for cells in groups:
-        spread([picks.choices[cell] for cell in cells], seed)
-    return picks
+    """Any so many days in a row run every target."""
 
 
 def weighted(
-    resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, wanted: Sequence[Priority]
+    resolver: Resolver, cells: Sequence[Cell], budget: int, seed: int, priorities: Sequence[Priority]
 ) -> Picks:
-    """A cell's even slots walk its rotation, which gives every point its turn. The odd ones add coverage."""
-    weights, picks, days = op_weights(resolver.matrix), Picks(), 1
-    selected, device_axis = set(cells), resolver.matrix.device_axis
-    for device, ops in _groups(resolver, [cell for cell in cells if cell.op in weights]).items():
-        choices = {}
-        for cell, allowance in allowances(budget, weights, ops, seed).items():
-            slots, points = allowance.slots, resolver.points(cell)
-            choice = choices[cell] = Choice(cell, points, 0, position=(slots.start + 1) // 2)
-            steps = points.count if len(slots) == points.count else (slots.stop + 1) // 2 - choice.position
-            choice.taken = dict.fromkeys(
-                choice.rotation.walk(range(choice.position, choice.position + steps))
-            )
-            choice.free = len(slots) - steps
-            if allowance.mean < points.count:
-                days = max(days, math.ceil(2 * points.count / allowance.mean))
-        own = [wish for wish in wanted if wish.cell in selected and wish.cell.get(device_axis) == device]
-        _grant(resolver, own, choices, budget, picks)
-        picks.choices |= choices
-    picks.days_to_complete = days
-    return _spread_all(resolver, picks, seed)
+    """The daily sampler. `seed` is the number of the day, and each device has the whole `budget`.
+
+    A cell's even slots follow its rotation, which gives every target its turn. Its odd slots are free: they
+    go to `priorities` first, and then to the pairs and triples that today's plan lacks.
+    """
+    weights = op_weights(resolver.matrix)
+    weighted_cells = [cell for cell in cells if cell.op in weights]
+    selected = set(cells)
+    picks = Picks()
+    longest_lap = 1
+    for device, ops in _by_device_and_op(resolver, weighted_cells).items():
+        on_device = {}
+        for cell, slots in deal_slots(budget, weights, ops, seed).items():
+            points = resolver.points(cell)
+            on_device[cell] = _take_rotation_steps(cell, points, slots)
+            longest_lap = max(longest_lap, _days_for_a_lap(points, slots))
+        wanted = []
+        for priority in priorities:
+            if priority.cell in selected and priority.cell.get(resolver.matrix.device_axis) == device:
+                wanted.append(priority)
+        picks.first |= _take_priorities(resolver, wanted, on_device, budget)
+        picks.cells |= on_device
+    picks.days_to_complete = longest_lap
+    _fill(resolver, picks, seed)
+    return picks
 
 
-def _grant(
-    resolver: Resolver, wanted: Sequence[Priority], choices: dict[Cell, Choice], budget: int, picks: Picks
-) -> None:
-    """Priorities take free slots, never the rotation's, so its guarantee stands."""
-    spare = budget - sum(len(choice.taken) + choice.free for choice in choices.values())
-    for wish in wanted:
-        points = resolver.points(wish.cell)
-        if not points.count:
+def _take_rotation_steps(cell: Cell, points: Points, slots: DailySlots) -> CellPicks:
+    # Slot 2n is step n of the rotation, so today goes on exactly where yesterday stopped.
+    first_step = (slots.today.start + 1) // 2
+    steps = range(first_step, (slots.today.stop + 1) // 2)
+    if len(slots.today) == points.count:
+        steps = range(first_step, first_step + points.count)  # the whole cell runs today
+    cell_picks = CellPicks(cell, points, free=len(slots.today) - len(steps), step=first_step)
+    cell_picks.taken = dict.fromkeys(cell_picks.rotation.walk(steps))
+    return cell_picks
+
+
+def _days_for_a_lap(points: Points, slots: DailySlots) -> int:
+    if slots.mean >= points.count:
+        return 1
+    return math.ceil(2 * points.count / slots.mean)  # the rotation has every other slot
+
+
+def _take_priorities(
+    resolver: Resolver, priorities: Sequence[Priority], on_device: dict[Cell, CellPicks], budget: int
+) -> dict[tuple[Cell, int], str]:
+    """Take as many as there is room for, and return the reason for each, by cell and position.
+
+    A priority takes a free slot and never one of the rotation's, so the rotation's guarantee stands.
+    """
+    reasons: dict[tuple[Cell, int], str] = {}
+    unused = budget - sum(cell_picks.slots for cell_picks in on_device.values())
+    for priority in priorities:
+        # A cell whose op has no weight has no slots of its own.
+        cell_picks = on_device.get(priority.cell) or CellPicks(priority.cell, resolver.points(priority.cell))
+        position = _position_of(resolver, priority, cell_picks)
+        if position is None:
             continue
-        choice = choices.get(wish.cell) or Choice(wish.cell, points, 0)
-        number = next(iter(choice.taken), choice.rotation.at(choice.position + points.count // 2))
-        if wish.params is not None:
-            [number] = points.find(
-                [resolver.matrix.spaces[resolver.backend, wish.cell.op].defaults | dict(wish.params)]
-            )
-        if number >= 0 and number not in choice.taken:
-            giver = choice if choice.free else max(choices.values(), key=lambda other: other.free)
-            if spare <= 0 and not giver.free:
+        if position not in cell_picks.taken:
+            # Once the budget is used up, the slot comes from this cell, or from the one with most to spare.
+            giver = cell_picks if cell_picks.free else max(on_device.values(), key=lambda other: other.free)
+            if unused > 0:
+                unused -= 1
+            elif giver.free:
+                giver.free -= 1
+            else:
                 continue
-            spare, giver.free = (spare - 1, giver.free) if spare > 0 else (spare, giver.free - 1)
-            choices.setdefault(wish.cell, choice).taken[number] = None
-        if number >= 0:
-            picks.first.setdefault((wish.cell, number), wish.reason)
+            cell_picks.taken[position] = None
+            on_device[priority.cell] = cell_picks
+        reasons.setdefault((priority.cell, position), priority.reason)
+    return reasons
+
+
+def _position_of(resolver: Resolver, priority: Priority, cell_picks: CellPicks) -> int | None:
+    """The point that stands for a priority, or None where the matrix no longer has one."""
+    points = cell_picks.points
+    if not points.count:
+        return None
+    if priority.params is not None:
+        defaults = resolver.matrix.spaces[resolver.backend, priority.cell.op].defaults
+        codes = points.encode([defaults | dict(priority.params)])
+        position = -1 if (codes == FREE).any() else int(points.positions(codes)[0])
+        return position if position >= 0 else None
+    # Any target of the cell will do, and one that is taken already costs no slot.
+    if cell_picks.taken:
+        return next(iter(cell_picks.taken))
+    return cell_picks.rotation.at(cell_picks.step + points.count // 2)
 
 
 def each_cell(resolver: Resolver, cells: Sequence[Cell], seed: int) -> Picks:
-    choices = {cell: Choice(cell, resolver.points(cell), 1, position=seed) for cell in cells}
-    return _spread_all(resolver, Picks(choices), seed)
+    """One free slot for each cell, so that an op's cells between them cover many pairs."""
+    picks = Picks()
+    for cell in cells:
+        picks.cells[cell] = CellPicks(cell, resolver.points(cell), free=1, step=seed)
+    _fill(resolver, picks, seed)
+    return picks
 
 
 def everything(resolver: Resolver, cells: Sequence[Cell]) -> Picks:
-    choices = {cell: Choice(cell, resolver.points(cell), 0) for cell in cells}
-    for choice in choices.values():
-        choice.taken = dict.fromkeys(choice.rotation.walk(range(choice.points.count)))
-    return Picks(choices)
+    """In the order of the rotation, so that a run that is cut short has still seen all parts of a cell."""
+    picks = Picks()
+    for cell in cells:
+        cell_picks = picks.cells[cell] = CellPicks(cell, resolver.points(cell))
+        cell_picks.taken = dict.fromkeys(cell_picks.rotation.walk(range(cell_picks.points.count)))
+    return picks
 
 
 def covering(resolver: Resolver, cells: Sequence[Cell], strength: int, steps: int | None, seed: int) -> Picks:
-    """Cells that have the same points share one search."""
-    distinct: dict[Points, Cell] = {resolver.points(cell): cell for cell in sorted(cells, reverse=True)}
+    """Every valid pair, or triple, of each cell. Cells that have the same points share one search."""
+    first_cells: dict[Points, Cell] = {}
+    for cell in sorted(cells):
+        first_cells.setdefault(resolver.points(cell), cell)
     if steps is None:
-        steps = max(_FEWEST_STEPS, _STEPS_IN_ALL // len(distinct))
-    found = {
-        own: covering_points(own, strength, steps, generator(cell.id, seed)) for own, cell in distinct.items()
-    }
-    points = {cell: resolver.points(cell) for cell in cells}
-    return Picks({cell: Choice(cell, own, 0, dict.fromkeys(found[own])) for cell, own in points.items()})
+        steps = max(_FEWEST_STEPS, _STEPS_IN_ALL // len(first_cells))
+    found = {}
+    for points, cell in first_cells.items():
+        found[points] = covering_points(points, strength, steps, generator(cell.id, seed))
+    picks = Picks()
+    for cell in cells:
+        points = resolver.points(cell)
+        picks.cells[cell] = CellPicks(cell, points, taken=dict.fromkeys(found[points]))
+    return picks
 
 
 def changed(
@@ -124,16 +166,40 @@ def changed(
 ) -> Picks:
     """The changed cells share the budget equally, and each gets one target even where that exceeds it."""
     picks = Picks()
-    for ops in _groups(resolver, cells).values():
-        counts = {cell: count for own in ops.values() for cell, count in own.items()}
-        equal = allowances(max(budget, len(counts)), {"": Fraction(1)}, {"": counts}, seed)
-        for cell, allowance in equal.items():
-            new, slots = changes[cell].new_points, len(allowance.slots)
-            taken = []
-            if new is not None:
-                drawn = generator(cell.id, seed).permutation(len(new))[:slots]
-                taken = resolver.points(cell).positions(new[drawn]).tolist()
-            choice = Choice(cell, resolver.points(cell), slots - len(taken), dict.fromkeys(taken), seed)
-            picks.choices[cell] = choice
-            picks.first |= {(cell, number): f"new target; {changes[cell].reason}" for number in taken}
-    return _spread_all(resolver, picks, seed)
+    for ops in _by_device_and_op(resolver, cells).values():
+        # Deal as if all the device's cells belonged to one op.
+        counts: dict[Cell, int] = {}
+        for op_counts in ops.values():
+            counts |= op_counts
+        dealt = deal_slots(max(budget, len(counts)), {"": Fraction(1)}, {"": counts}, seed)
+        for cell, slots in dealt.items():
+            points, change = resolver.points(cell), changes[cell]
+            cell_picks = picks.cells[cell] = CellPicks(cell, points, free=len(slots.today), step=seed)
+            if change.new_points is None:
+                continue
+            # Targets that have never been built are the likeliest to fail, so they come first.
+            drawn = generator(cell.id, seed).permutation(len(change.new_points))[: cell_picks.free]
+            for position in points.positions(change.new_points[drawn]).tolist():
+                cell_picks.taken[position] = None
+                cell_picks.free -= 1
+                picks.first[cell, position] = f"new target; {change.reason}"
+    _fill(resolver, picks, seed)
+    return picks
+
+
+def _by_device_and_op(
+    resolver: Resolver, cells: Iterable[Cell]
+) -> dict[str | None, dict[str, dict[Cell, int]]]:
+    counts = {cell: resolver.points(cell).count for cell in cells}
+    return by_device_and_op(counts, resolver.matrix.device_axis)
+
+
+def _fill(resolver: Resolver, picks: Picks, seed: int) -> None:
+    groups = []
+    for ops in _by_device_and_op(resolver, picks.cells).values():
+        for cells in ops.values():
+            groups.append([picks.cells[cell] for cell in cells])
+    # Cells with the same points come together, so that they can share one pool of candidates.
+    groups.sort(key=lambda group: group[0].points.count)
+    for group in groups:
+        fill_free_slots(group, seed)

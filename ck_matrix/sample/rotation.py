@@ -1,4 +1,4 @@
-"""An endless walk through a cell's points that visits each once in every lap."""
+"""An endless walk through a cell's points that visits each once in every lap, and seeded random numbers."""
 
 from __future__ import annotations
 
@@ -21,17 +21,22 @@ def generator(*parts: object) -> np.random.RandomState:
 
 
 class Rotation:
-    """Steps of about 0.618 of the cell keep any run of positions spread out over it."""
+    """Step n of the walk is at the position (start + n × stride) mod count, so it needs no stored state.
+
+    The stride has no factor in common with the count, so any `count` steps in a row visit every position
+    once. It is about 0.618 of the count, the golden ratio, which spreads any shorter stretch evenly too.
+    """
 
     def __init__(self, name: str, count: int) -> None:
         self.count = count
         self._start = _digest(name) % count
+        # count × (√5 − 1) / 2 in whole numbers, which stay exact for any count.
         self._stride = (math.isqrt(5 * count * count) - count) // 2
         while math.gcd(self._stride, count) != 1:
             self._stride += 1
 
-    def at(self, position: int) -> int:
-        return (self._start + position * self._stride) % self.count
+    def at(self, step: int) -> int:
+        return (self._start + step * self._stride) % self.count
 
-    def walk(self, positions: Iterable[int]) -> list[int]:
-        return list(map(self.at, positions))
+    def walk(self, steps: Iterable[int]) -> list[int]:
+        return list(map(self.at, steps))

@@ -1,20 +1,21 @@
-"""Pairs and triples of parameter values: numbering them, counting them, and finding points that have them."""
+"""Pairs and triples of parameter values: numbering them, counting them, and finding points that have them.
+
+A tuple is one value for each of a few parameters, and its strength is the number of those parameters.
+"""
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.model.plan import Coverage, Share
-from ck_matrix.resolve.points import Codes, Points
-from ck_matrix.resolve.product import Factor
+from ck_matrix.resolve.points import Codes, Points, Positions
 
-__all__ = ["Tuples", "coverage_of", "valid_tuples", "witnesses"]
+__all__ = ["Tuples", "coverage_of", "points_for_missing_tuples", "valid_tuples"]
 
 _BLOCK = 1 << 21
 """Keys held at a time."""
@@ -22,7 +23,10 @@ _LARGEST_BITMAP = 1 << 24
 
 
 class Tuples:
-    """Gives a key to each combination of values of `strength` of the columns."""
+    """Gives a key to each combination of values of `strength` of the columns.
+
+    Each group of columns owns a range of keys, within which a tuple's codes are the digits of its key.
+    """
 
     def __init__(self, sizes: Sequence[int], columns: Iterable[int], strength: int) -> None:
         self.groups = np.array(list(itertools.combinations(columns, strength)), np.intp).reshape(-1, strength)
@@ -35,11 +39,12 @@ class Tuples:
 
     def keys(self, codes: Codes) -> NDArray[Any]:
         """A row for each point, with a key for each group of columns."""
+        # Transposed, so that picking a column copies one stretch of memory.
         columns = np.ascontiguousarray(codes.T, self._type)
         keys = columns[self.groups[:, 0]]
-        for place in range(1, self.groups.shape[1]):
-            keys *= self._radices[place]
-            keys += columns[self.groups[:, place]]
+        for digit in range(1, self.groups.shape[1]):
+            keys *= self._radices[digit]
+            keys += columns[self.groups[:, digit]]
         keys += self._offsets
         return keys.T
 
@@ -48,76 +53,51 @@ class Tuples:
         group = int(self.starts.searchsorted(key, "right")) - 1
         return self.groups[group], np.array(np.unravel_index(key - self.starts[group], self.shapes[group]))
 
-    def distinct(self, rows: int, codes: Any) -> NDArray[Any]:
+    def distinct(self, rows: int, codes: Callable[[slice], Codes]) -> NDArray[Any]:
         """The sorted keys of `rows` points, which `codes(slice)` gives a part at a time."""
+        # Ticking keys off is quicker than sorting them, as long as there is room for a flag for each.
+        is_seen = np.zeros(self.size if self.size <= _LARGEST_BITMAP else 0, bool)
+        seen = np.zeros(0, np.int64)
         step = max(1, _BLOCK // max(1, len(self.groups)))
-        parts = (self.keys(codes(slice(start, start + step))).ravel("K") for start in range(0, rows, step))
-        if self.size > _LARGEST_BITMAP:
-            return functools.reduce(np.union1d, parts, np.zeros(0, np.int64))
-        seen = np.zeros(self.size, bool)
-        for keys in parts:
-            seen[keys] = True
-        return np.flatnonzero(seen)
-
-
-@functools.lru_cache(maxsize=512)
-def _valid_in_factor(factor: Factor, strength: int) -> int:
-    varying = [column for column, taken in enumerate(factor.taken) if taken > 1]
-    if strength == len(varying):
-        return len(factor.keys)
-    return len(Tuples(factor.sizes, varying, strength).distinct(len(factor.keys), factor.codes))
+        for start in range(0, rows, step):
+            keys = self.keys(codes(slice(start, start + step))).ravel("K")
+            if len(is_seen):
+                is_seen[keys] = True
+            else:
+                seen = np.union1d(seen, keys)
+        return np.flatnonzero(is_seen) if len(is_seen) else seen
 
 
 def valid_tuples(points: Points, strength: int) -> int:
     """How many combinations of `strength` varying parameters occur in a valid point."""
-    # A tuple takes some of its parameters from each factor, so the counts multiply as polynomials do.
-    totals = np.zeros(strength + 1, np.int64)
-    totals[0] = 1
-    for factor in points.factors:
-        own = [1, *(_valid_in_factor(factor, part) for part in range(1, strength + 1))]
-        totals = np.convolve(totals, own)[: strength + 1]
-    return int(totals[strength])
+    return points.count_combinations(strength)
 
 
-def coverage_of(points: Points, numbers: Sequence[int]) -> Coverage:
-    """What the distinct points `numbers` cover of one cell."""
+def coverage_of(points: Points, codes: Codes) -> Coverage:
+    """What some distinct valid points cover of one cell."""
     shares = []
     for strength in (2, 3):
-        valid = valid_tuples(points, strength)
-        covered = valid if len(numbers) == points.count else 0
-        if 0 < len(numbers) < points.count:
+        valid = points.count_combinations(strength)
+        covered = valid if len(codes) == points.count else 0
+        if 0 < len(codes) < points.count:
             tuples = Tuples(points.sizes, points.varying, strength)
-            covered = len(tuples.distinct(len(numbers), lambda part: points.codes(numbers[part])))
+            covered = len(tuples.distinct(len(codes), codes.__getitem__))
         shares.append(Share(covered, valid))
-    return Coverage(Share(min(len(numbers), 1), 1), Share(len(numbers), points.count), *shares)
+    return Coverage(Share(min(len(codes), 1), 1), Share(len(codes), points.count), *shares)
 
 
-def witnesses(
-    points: Points, strength: int, have: NDArray[Any], random: np.random.RandomState
-) -> NDArray[np.int64]:
+def points_for_missing_tuples(
+    points: Points, strength: int, have: Positions, random: np.random.RandomState
+) -> Positions:
     """Points that between them have every valid tuple that the points `have` lack."""
     tuples = Tuples(points.sizes, points.varying, strength)
-    seen = tuples.distinct(len(have), lambda part: points.codes(have[part]))
-    found = [np.zeros(0, np.int64)]
-    if len(seen) == valid_tuples(points, strength):
+    seen = tuples.distinct(len(have), lambda part: points.nth(have[part]))
+    found = [np.zeros(0, points.position_type)]
+    if len(seen) == points.count_combinations(strength):
         return found[0]
-    for place, group in enumerate(tuples.groups.tolist()):
-        parts = []
-        for factor, columns in zip(points.factors, points.columns, strict=True):
-            if own := tuple(columns.index(column) for column in group if column in columns):
-                parts.append((columns, _one_row_each(factor, own)))
-        picks = np.indices([len(rows) for _, rows in parts]).reshape(len(parts), -1)
-        codes = points.codes(random.randint(points.count, size=picks.shape[1], dtype=np.int64))
-        for (columns, rows), pick in zip(parts, picks, strict=True):
-            codes[:, columns] = rows[pick]
-        keys = tuples.starts[place] + np.ravel_multi_index(tuple(codes[:, group].T), tuples.shapes[place])
-        found.append(points.numbers(codes[~np.isin(keys, seen)]))
+    for group, columns in enumerate(tuples.groups.tolist()):
+        # One point for each valid tuple of these columns. Keep those whose tuple is not seen yet.
+        codes = points.complete(points.combinations(columns), random)
+        keys = tuples.starts[group] + np.ravel_multi_index(tuple(codes[:, columns].T), tuples.shapes[group])
+        found.append(points.positions(codes[~np.isin(keys, seen)]))
     return np.concatenate(found)
-
-
-@functools.lru_cache(maxsize=256)
-def _one_row_each(factor: Factor, columns: tuple[int, ...]) -> Codes:
-    key = np.zeros(len(factor.keys), np.int64)
-    for column in columns:
-        key = key * factor.sizes[column] + factor.column(column)
-    return factor.codes(np.unique(key, return_index=True)[1])

@@ -13,7 +13,7 @@ import pytest
 
 from ck_matrix import InputError, Plan, Project
 from ck_matrix.model.targets import Cell
-from ck_matrix.sample.budget import allowances, by_device_and_op, op_weights
+from ck_matrix.sample.budget import by_device_and_op, deal_slots, op_weights
 from ck_matrix.sample.plan import make_plan
 from ck_matrix.sample.request import PlanRequest, Priority
 from ck_matrix.sample.rotation import Rotation
@@ -76,13 +76,13 @@ def test_the_budget_is_used_exactly_and_follows_the_weights(seed):
     }
     sizes = {cell: size for cells in ops.values() for cell, size in cells.items()}
     budget, day = rng.choice([1, 3, 10, 64, 700]), rng.randrange(-5, 30000)
-    today, tomorrow = (allowances(budget, weights, ops, own) for own in (day, day + 1))
-    assert sum(len(own.slots) for own in today.values()) == min(budget, sum(sizes.values()))
+    today, tomorrow = (deal_slots(budget, weights, ops, own) for own in (day, day + 1))
+    assert sum(len(own.today) for own in today.values()) == min(budget, sum(sizes.values()))
     for cell, own in today.items():
         assert own.mean > 0
-        assert len(own.slots) <= sizes[cell]
-        assert own.slots.stop == tomorrow[cell].slots.start
-    used = {op: sum(len(today[cell].slots) for cell in cells) for op, cells in ops.items()}
+        assert len(own.today) <= sizes[cell]
+        assert own.today.stop == tomorrow[cell].today.start
+    used = {op: sum(len(today[cell].today) for cell in cells) for op, cells in ops.items()}
     hungry = [op for op, cells in ops.items() if used[op] < sum(cells.values())]
     for op, other in itertools.product(hungry, ops):
         assert (used[op] + 1) / weights[op] >= (used[other] - 1) / weights[other]
@@ -136,18 +136,18 @@ def test_every_ck_target_comes_within_twice_its_cells_lap(project, budget):
     counts = {cell: count for cell, count in project.count("ck").items() if cell.op in project.matrix.weights}
     weights, resolver = op_weights(project.matrix), project.resolver("ck")
     ops = by_device_and_op(counts, "gfx")["gfx942"]
-    first = allowances(budget, weights, ops, 20821)
+    first = deal_slots(budget, weights, ops, 20821)
     assert (min(own.mean for own in first.values()) < 1) == (budget == 64)
     # A real plan holds the rotation's picks for its slots, ...
     plan = set(project.sample(backend="ck", where={"gfx": "942"}, budget=budget, seed=20821).targets)
     for cell, own in first.items():
-        walk = Rotation(cell.id, counts[cell]).walk(slot // 2 for slot in own.slots if slot % 2 == 0)
+        walk = Rotation(cell.id, counts[cell]).walk(slot // 2 for slot in own.today if slot % 2 == 0)
         assert set(resolver.targets(cell, walk)) <= plan
     # ... and over the promised number of days those picks are all of the cell.
     for start, cell in itertools.product((0, 20821), first):
         days = 2 * math.ceil(counts[cell] / first[cell].mean)
         begin, end = (
-            allowances(budget, weights, ops, day)[cell].slots.start for day in (start, start + days)
+            deal_slots(budget, weights, ops, day)[cell].today.start for day in (start, start + days)
         )
         assert (
             len(set(Rotation(cell.id, counts[cell]).walk(range((begin + 1) // 2, (end + 1) // 2))))
