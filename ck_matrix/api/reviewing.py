@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from ck_matrix.api.workspace import Where, Workspace
 
 if TYPE_CHECKING:
-    from ck_matrix.review.check.findings import Finding
+    from ck_matrix.review.check.findings import LintFinding
     from ck_matrix.review.diff.difference import Difference
 
 __all__ = ["check", "diff", "diff_in", "explain"]
 
 
-def check(project: Workspace) -> list[Finding]:
+def check(project: Workspace) -> list[LintFinding]:
     """The errors and the warnings that are not accepted, in the order of the files."""
-    from ck_matrix.review.check import run
+    from ck_matrix.review.check import run_checks
 
-    return run.check(project.matrix)
+    return run_checks(project.matrix)
 
 
 def diff(project: Workspace, base: Path | str | None = None, head: Path | str | None = None) -> Difference:

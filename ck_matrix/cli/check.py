@@ -19,14 +19,16 @@ __all__ = ["check"]
 def check(format_: str, strict: bool, root: Path | None) -> None:
     """Validate the matrix, and look for likely mistakes. Exits 1 on an error."""
     from ck_matrix.render.text import count
-    from ck_matrix.review.check import findings as forms
+    from ck_matrix.review.check import findings as formats
 
-    write = {"text": forms.as_text, "github": forms.as_github, "json": forms.as_json}[format_]
+    write = {"text": formats.as_text, "github": formats.as_github, "json": formats.as_json}[format_]
     try:
         findings = open_project(root).check()
     except InputError as error:
+        # A tool that reads the output needs the load errors in the same format.
         if format_ != "text":
-            click.echo(write([forms.error("invalid", "", own.message, own.location) for own in error.faults]))
+            invalid = [formats.error("invalid", "", fault.message, fault.location) for fault in error.faults]
+            click.echo(write(invalid))
         raise
     if findings or format_ == "json":
         click.echo(write(findings))

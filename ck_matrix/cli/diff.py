@@ -15,7 +15,7 @@ __all__ = ["diff"]
 @click.argument("base", required=False)
 @click.argument("head", required=False)
 @format_option("markdown", "text", "json")
-@click.option("--allow-loss", is_flag=True, help="Exit 0 even where coverage is lost.")
+@click.option("--allow-loss", is_flag=True, help="Exit 0 even where cells are lost or testing is weaker.")
 @click.option("--allow-breaking", is_flag=True, help="Exit 0 even where a numeric code changes or goes.")
 @click.option("--out", type=PATH, help="Where to write; stdout unless given.")
 @root_option
@@ -28,7 +28,7 @@ def diff(
     out: Path | None,
     root: Path | None,
 ) -> None:
-    """Say what a change does to coverage. Exits 1 where some is lost.
+    """Say what a change does to coverage. Exits 1 where cells are lost or testing is weaker.
 
     Each side is a git ref, a root folder or a rendered page. With no HEAD, the working tree is compared
     with the point where it parted from BASE, which is the main branch unless given.

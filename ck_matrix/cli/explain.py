@@ -29,4 +29,4 @@ def explain(
     subjects = [subject] if subject else list(where.get("op", ()))
     if not subjects:
         raise click.UsageError("name an op or a target id")
-    click.echo("\n\n".join(project.explain(own, where, backend, config) for own in subjects))
+    click.echo("\n\n".join(project.explain(name, where, backend, config) for name in subjects))

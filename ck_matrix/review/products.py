@@ -17,8 +17,10 @@ Columns = Mapping[str, Sequence[str]]
 """Each axis's values, in the order of the table."""
 
 _MOST_ORDERS = 6
+"""All the orders of three axes."""
 
 _Box = tuple[frozenset[str], ...]
+"""A set of values on each axis, which stands for their product."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,34 +52,24 @@ def columns_of(*matrices: Matrix) -> dict[str, list[str]]:
 
 def fold(cells: Iterable[Cell], columns: Columns) -> list[Product]:
     """Products that do not overlap and that expand to exactly `cells`."""
-    groups: defaultdict[tuple[str, tuple[str, ...]], set[_Box]] = defaultdict(set)
+    # Each cell starts as a box of one.
+    boxes_by_op: defaultdict[tuple[str, tuple[str, ...]], set[_Box]] = defaultdict(set)
     for cell in cells:
         values = cell.values
         axes = tuple(axis for axis in columns if axis in values)
-        groups[cell.op, axes].add(tuple(frozenset([values[axis]]) for axis in axes))
+        boxes_by_op[cell.op, axes].add(tuple(frozenset([values[axis]]) for axis in axes))
+
     products = []
-    for (op, axes), boxes in groups.items():
+    for (op, axes), boxes in boxes_by_op.items():
+        # How few boxes remain depends on which axis is merged first, so several orders are tried.
         orders = itertools.islice(itertools.permutations(range(len(axes))), _MOST_ORDERS)
-        fewest = min((_merged(boxes, order) for order in orders), key=len)
-        places = [
-            [
-                [place for place, value in enumerate(columns[axis]) if value in own]
-                for axis, own in zip(axes, box, strict=True)
-            ]
-            for box in fewest
-        ]
-        for box_places in sorted(places):
-            chosen = {
-                axis: tuple(columns[axis][place] for place in own)
-                for axis, own in zip(axes, box_places, strict=True)
-            }
-            products.append(
-                Product(op, chosen, " × ".join(_phrase(axis, own, columns) for axis, own in chosen.items()))
-            )
+        fewest = min((_merge(boxes, order) for order in orders), key=len)
+        for positions in sorted(_positions(box, axes, columns) for box in fewest):
+            products.append(_product(op, dict(zip(axes, positions, strict=True)), columns))
     return products
 
 
-def _merged(boxes: set[_Box], order: Sequence[int]) -> set[_Box]:
+def _merge(boxes: set[_Box], order: Sequence[int]) -> set[_Box]:
     """Along one axis after another, join the boxes that agree on all the others."""
     for axis in order:
         joined: defaultdict[_Box, set[str]] = defaultdict(set)
@@ -85,6 +77,22 @@ def _merged(boxes: set[_Box], order: Sequence[int]) -> set[_Box]:
             joined[box[:axis] + box[axis + 1 :]] |= box[axis]
         boxes = {(*rest[:axis], frozenset(values), *rest[axis:]) for rest, values in joined.items()}
     return boxes
+
+
+def _positions(box: _Box, axes: Sequence[str], columns: Columns) -> list[list[int]]:
+    """Where the box's values stand in the table, by which boxes and their values are sorted."""
+    positions = []
+    for axis, values in zip(axes, box, strict=True):
+        positions.append([position for position, value in enumerate(columns[axis]) if value in values])
+    return positions
+
+
+def _product(op: str, positions: Mapping[str, Sequence[int]], columns: Columns) -> Product:
+    values, phrases = {}, []
+    for axis in positions:
+        values[axis] = tuple(columns[axis][position] for position in positions[axis])
+        phrases.append(_phrase(axis, values[axis], columns))
+    return Product(op, values, " × ".join(phrases))
 
 
 def _phrase(axis: str, values: Sequence[str], columns: Columns) -> str:

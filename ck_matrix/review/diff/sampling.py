@@ -55,7 +55,7 @@ def _compare_tier(matrices: MatrixPair, old: Tier, new: Tier) -> Iterator[Edit]:
         yield Edit(EditKind.METHOD_WEAKENED, name, old.method, new.method)
 
     # A budget or a strength that the tier's method does not use loses nothing when it falls.
-    backends = sorted(matrices.base.backends.keys() & matrices.head.backends.keys())
+    backends: list[str | None] = [*sorted(matrices.base.backends.keys() & matrices.head.backends.keys())]
     for backend in backends or [None]:
         before, after = old.budget_for(backend or "default"), new.budget_for(backend or "default")
         if after < before and new.method in _METHODS_WITH_BUDGET:

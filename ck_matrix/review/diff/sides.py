@@ -13,14 +13,16 @@ __all__ = ["load_sides"]
 
 
 def load_sides(root: Path, base: str | None, head: str | None) -> tuple[Side, Side]:
-    """With no `head` it is the working tree, and a ref as `base` stands for its merge base."""
+    """Each is a git ref, a root or a page. With no `head`, the working tree is compared with a merge base."""
     old = _on_disk(root, base) if base else None
     if old is None:
         old = _in_commit(root, *(_exactly(root, base) if base and head else merge_base(root, base)))
-    new = Side("the working tree", load_matrix(root)) if head is None else _on_disk(root, head)
-    if new is None:
-        new = _in_commit(root, *_exactly(root, str(head)))
-    # A page does not name its axes, so it takes them from the other side.
+    if head is None:
+        new: Side | Path = Side("the working tree", load_matrix(root))
+    else:
+        new = _on_disk(root, head) or _in_commit(root, *_exactly(root, head))
+
+    # A page does not name its axes, so it is read last and takes them from the other side.
     after = _page(new, old) if isinstance(new, Path) else new
     before = _page(old, after) if isinstance(old, Path) else old
     if before.matrix is None and after.matrix is None:
@@ -29,14 +31,16 @@ def load_sides(root: Path, base: str | None, head: str | None) -> tuple[Side, Si
 
 
 def _on_disk(root: Path, name: str) -> Side | Path | None:
-    """A root, loaded; or the path of a page."""
+    """A root, loaded; the path of a page; or None, where `name` can only be a git ref."""
     path = Path(name)
-    is_there = path.is_file() or (path / "matrix").is_dir()
-    if is_there and name == str(path) and not path.is_absolute() and find_commit(root, name):
+    is_page_or_root = path.is_file() or (path / "matrix").is_dir()
+    # A pull request could add a folder called `main`, and so choose what it is compared with.
+    if is_page_or_root and name == str(path) and not path.is_absolute() and find_commit(root, name):
         raise InputError(f"{name} is both a git ref and a path; write ./{name} or {name}~0")
     if path.is_file():
         return path
-    if is_there or (path.is_dir() and not find_commit(root, name)):
+    # Any other folder is loaded too, for the error that says what a root lacks.
+    if is_page_or_root or (path.is_dir() and not find_commit(root, name)):
         return Side(name, load_matrix(path))
     return None
 
