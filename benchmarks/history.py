@@ -19,15 +19,14 @@ import numpy as np
 
 from benchmarks.figures import ROOT, Figure, time_command
 from ck_matrix import Plan, Project, Result, Results
-from ck_matrix.history.advice import advised
-from ck_matrix.history.batches import TICKS, Batch, batches_of
-from ck_matrix.history.database import writing
-from ck_matrix.history.names import Names
-from ck_matrix.history.news import add_run, news_of
-from ck_matrix.history.record import record
-from ck_matrix.history.sentinels import SENTINEL, remember_sentinels
-from ck_matrix.history.speed import Slowdown, find_slowdowns
+from ck_matrix.history.encoding import TICKS, Batch, Rows, Slowdown
+from ck_matrix.history.file import add_run, batches_of, reading, record, writing
+from ck_matrix.history.planning import SENTINEL, remember_sentinels, with_history
+from ck_matrix.history.regressions import judge_speed
+from ck_matrix.history.report import run_history
+from ck_matrix.history.store import HistoryStore
 from ck_matrix.model.results import Attempt
+from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.plan import make_plan
@@ -41,16 +40,18 @@ Problems = Mapping[str, Sequence[str]]
 
 def night_of(plan: Plan, results: Sequence[Result] = (), day: int = 0) -> Results:
     date = (FIRST + datetime.timedelta(day)).isoformat()
-    header = (
-        plan.id[:8],
-        plan.backend,
-        plan.tier,
-        date,
-        f"{date}T01:00:00.000+00:00",
-        plan.axes,
-        plan.device_axis,
+    return Results(
+        run_id=f"night-{day}",
+        plan_id=plan.id[:8],
+        backend=plan.backend,
+        tier=plan.tier,
+        date=date,
+        started=f"{date}T01:00:00.000+00:00",
+        axes=plan.axes,
+        device_axis=plan.device_axis,
+        results=tuple(results),
+        commit=f"{day:040x}",
     )
-    return Results(f"night-{day}", *header, tuple(results), commit=f"{day:040x}")
 
 
 def timed(plan: Plan, problems: Problems, noise: random.Random, slow_op: str | None = None) -> list[Result]:
@@ -58,20 +59,12 @@ def timed(plan: Plan, problems: Problems, noise: random.Random, slow_op: str | N
     results = []
     for target in plan.targets:
         factor = SLOWDOWN if target.cell.op == slow_op else 1
-        runs = tuple(
-            Attempt(
-                name,
-                "passed",
-                1,
-                "",
-                0.1,
-                {"latency_ms": _true_ms(target.id + name) * factor * noise.gauss(1, NOISE)},
-            )
-            for name in problems[target.id]
-        )
-        results.append(
-            Result(target, "passed", target.cell.get(plan.device_axis), True, runs=runs, build_seconds=9)
-        )
+        attempts = []
+        for name in problems[target.id]:
+            latency = _true_ms(target.id + name) * factor * noise.gauss(1, NOISE)
+            attempts.append(Attempt(name, "passed", seconds=0.1, metrics={"latency_ms": latency}))
+        device = target.cell.get(plan.device_axis)
+        results.append(Result(target, "passed", device, True, runs=tuple(attempts), build_seconds=9))
     return results
 
 
@@ -86,28 +79,33 @@ def detection(project: Project, path: Path, nights: int, warm_up: int, seed: int
     """
     resolver, noise, false_alarms, caught = project.resolver(), random.Random(seed), 0, 0
     days = [FIRST + datetime.timedelta(day) for day in range(warm_up + nights + 1)]
-    request = advised(path, resolver, PlanRequest(project.matrix.tier("daily"), date=FIRST), True, None)
-    sentinels = [own for own in request.priorities if own.reason == SENTINEL]
-    plans = [
-        make_plan(resolver, dataclasses.replace(request, date=day, priorities=sentinels)) for day in days
-    ]
-    jobs = make_jobs(resolver, {target for plan in plans for target in plan.targets}).jobs
-    problems = {job.target.id: [own.name for own in job.problems] for job in jobs}
-    ops = sorted({own.cell.op for own in sentinels})
-    with writing(path) as database:
-        names = Names(database, resolver.backend)
+    with reading(path, resolver.backend) as store:
+        request = with_history(
+            store, resolver, PlanRequest(project.matrix.tier("daily"), date=FIRST), True, None
+        )
+    sentinels = [priority for priority in request.priorities if priority.reason == SENTINEL]
+    ops = sorted({priority.cell.op for priority in sentinels})
+    plans, targets = [], set()
+    for date in days:
+        plans.append(make_plan(resolver, dataclasses.replace(request, date=date, priorities=sentinels)))
+        targets.update(plans[-1].targets)
+    problems = {}
+    for job in make_jobs(resolver, targets).jobs:
+        problems[job.target.id] = [problem.name for problem in job.problems]
+
+    with writing(path, resolver.backend) as store:
 
         def run(day: int, slow_op: str | None = None) -> list[Slowdown]:
             night = night_of(plans[day], timed(plans[day], problems, noise, slow_op), day)
-            batches = batches_of(names, night.results)
-            number = record(names, night, batches, is_night=True)
-            return find_slowdowns(names, number, night.started, batches) if day >= warm_up else []
+            batches = batches_of(store, night.results)
+            recorded = record(store, night, batches, is_night=True)
+            return judge_speed(store, recorded, batches) if day >= warm_up else []
 
         for day in range(warm_up + nights):
             if day >= warm_up:
                 op = ops[day % len(ops)]
-                caught += any(own.op == op for later in (day, day + 1) for own in run(later, op))
-                database.execute("DELETE FROM run WHERE run_id = ?", [f"night-{day + 1}"])
+                caught += any(slowdown.op == op for later in (day, day + 1) for slowdown in run(later, op))
+                store.keep_runs(store.runs()[:day])
             false_alarms += bool(run(day))
     return false_alarms, caught
 
@@ -118,88 +116,82 @@ def _sizes(target_id: str) -> list[str]:
     return [f"k={64 * k},m={key >> 8 & 15},n={key >> 12 & 15}" for k in range(4 + key % 7)]
 
 
-def _fill_year(path: Path, resolver: Resolver, plan: Plan) -> None:
-    """Each night draws as many targets from each cell as the plan does, with the plan's sentinels among them.
+@dataclasses.dataclass
+class _SyntheticCell:
+    """Makes a cell's batches directly, since a year of `Result` objects would take hours."""
 
-    One result in a thousand fails, and so stays open until that target comes round again.
-    """
+    cell: Cell
+    place: str
+    targets: int
+    per_night: int
+    sentinel_rows: list[int]
+    true_timings: Rows
+
+    def batch(self, store: HistoryStore, draw: np.random.Generator) -> Batch:
+        """One result in a thousand fails, and so stays open until that target comes round again."""
+        drawn = draw.choice(self.targets, self.per_night - len(self.sentinel_rows), replace=False)
+        rows = np.union1d(drawn, self.sentinel_rows).astype(int)
+        fails = draw.random(len(rows)) < 0.001
+        statuses = np.where(fails, store.word("wrong"), store.word("passed"))
+        outcomes = np.column_stack([rows, statuses, fails * store.word("wrong: mismatch")])
+        timings = self.true_timings[np.isin(self.true_timings[:, 0], rows[~fails], kind="table")]
+        timings[:, 2] += draw.normal(0, NOISE * TICKS, len(timings)).round().astype(np.int32)
+        passed, tried = int((~fails).sum()), len(rows)
+        counts = passed, passed, tried - passed, tried
+        return Batch(self.cell, self.place, outcomes, timings, *counts, 9.0 * tried, 0.7 * tried)
+
+
+def fill_history(path: Path, resolver: Resolver, plan: Plan, days: int) -> None:
+    """Each night draws as many targets from each cell as the plan does, its sentinels among them."""
     draw = np.random.default_rng(0)
-    with writing(path) as database:
-        names, cells = Names(database, plan.backend), []
-        words = [names.word(text) for text in ("passed", "wrong", "wrong: mismatch")]
-        sentinels = [own for own in plan.targets if plan.reasons.get(own.id) == SENTINEL]
-        for cell, wanted in Counter(target.cell for target in plan.targets).items():
-            targets, number = list(resolver.all_targets(cell)), names.cell(cell)
-            names.targets(number, targets)
-            fixed = [targets.index(own) for own in sentinels if own.cell == cell]
-            rows = [
-                (row, names.word(f"{name} latency_ms"), round(math.log(_true_ms(target.id + name)) * TICKS))
-                for row, target in enumerate(targets)
-                for name in _sizes(target.id)
-            ]
+    with writing(path, plan.backend) as store:
+        cells = []
+        for cell, per_night in Counter(target.cell for target in plan.targets).items():
+            targets = list(resolver.all_targets(cell))
+            sentinel_rows, timings = [], []
+            for row, target in zip(store.add_targets(cell, targets), targets, strict=True):
+                if plan.reasons.get(target.id) == SENTINEL:
+                    sentinel_rows.append(row)
+                for name in _sizes(target.id):
+                    slowness = round(math.log(_true_ms(target.id + name)) * TICKS)
+                    timings.append((row, store.word(f"{name} latency_ms"), slowness))
+            place = str(cell.get(plan.device_axis))
             cells.append(
-                (
-                    number,
-                    str(cell.get(plan.device_axis)),
-                    len(targets),
-                    wanted,
-                    fixed,
-                    np.array(rows, np.int32),
+                _SyntheticCell(
+                    cell, place, len(targets), per_night, sentinel_rows, np.array(timings, np.int32)
                 )
             )
-        remember_sentinels(names, sentinels)
-        for day in range(365):
-            batches = []
-            for number, place, count, wanted, fixed, true in cells:
-                chosen = np.union1d(draw.choice(count, wanted - len(fixed), replace=False), fixed).astype(int)
-                fails = draw.random(len(chosen)) < 0.001
-                outcomes = np.column_stack([chosen, np.where(fails, words[1], words[0]), fails * words[2]])
-                timings = true[np.isin(true[:, 0], chosen[~fails], kind="table")]
-                timings[:, 2] += draw.normal(0, NOISE * TICKS, len(timings)).round().astype(np.int32)
-                passed, tried = int((~fails).sum()), len(chosen)
-                batches.append(
-                    Batch(
-                        number,
-                        place,
-                        outcomes,
-                        timings,
-                        passed,
-                        passed,
-                        tried - passed,
-                        tried,
-                        9.0 * tried,
-                        0.7 * tried,
-                    )
-                )
-            record(names, night_of(plan, day=day), batches, is_night=True)
+        remember_sentinels(store, plan)
+        for day in range(days):
+            record(store, night_of(plan, day=day), [cell.batch(store, draw) for cell in cells], is_night=True)
 
 
 def _year(project: Project, folder: Path) -> list[Figure]:
     path, resolver, today = folder / "year.sqlite", project.resolver("ck"), FIRST + datetime.timedelta(365)
     plan = project.sample(backend="ck", date=today, history=True, history_file=path)
-    _fill_year(path, resolver, plan)
+    fill_history(path, resolver, plan, 365)
     problems = {target.id: _sizes(target.id) for target in plan.targets}
     night = night_of(plan, timed(plan, problems, random.Random(0), SLOW_OP), 365)
     started, resolver = time.perf_counter(), project.resolver("ck")
     add_run(path, resolver, plan, night)
     added = time.perf_counter()
-    news = news_of(path, resolver, night)
+    with reading(path, "ck") as store:
+        found = run_history(store, resolver, night)
     read = time.perf_counter()
-    assert news
     night.save(folder / "results.json")
     flags = ["--backend", "ck", "--date", today, "--history-file", path]
     with contextlib.closing(sqlite3.connect(path)) as database:
         [results] = database.execute("SELECT sum(tried) FROM batch").fetchone()
         [integrity] = database.execute("PRAGMA integrity_check").fetchone()
-    slow = {(own.subject, own.place) for own in news.slowdowns}
-    expected = {(SLOW_OP, own.cell.get(plan.device_axis)) for own in plan.targets if own.cell.op == SLOW_OP}
+    slow = {(slowdown.subject, slowdown.place) for slowdown in found.slowdowns}
+    expected = {(SLOW_OP, result.ran_on) for result in night.results if result.target.cell.op == SLOW_OP}
 
     def seconds(*words: object) -> str:
         return f"{time_command(*words, repeats=2).seconds:.2f} s"
 
     return [
         Figure("add a night to a year, and judge its speed", f"{added - started:.2f} s", goal="5 s"),
-        Figure("read that night's news and trends", f"{read - added:.2f} s"),
+        Figure("read that night's findings and trends", f"{read - added:.2f} s"),
         Figure("`history` on a year", seconds("history", *flags), f"`cells`: {seconds('cells')}", "2 s"),
         Figure(
             "`sample --history` on a year",

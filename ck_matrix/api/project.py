@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ck_matrix.api import listing, remembering, rendering, reviewing, running, sampling, triaging
+from ck_matrix.api import listing, rendering, reviewing, running, sampling, triaging
+from ck_matrix.api.history import history
 from ck_matrix.api.workspace import Workspace
 
 __all__ = ["Project"]
@@ -25,7 +26,7 @@ class Project(Workspace):
     run = running.run
     merge = running.merge
     triage = triaging.triage
-    history = remembering.history
+    history = history
 
     render = rendering.render
     write_page = rendering.write_page

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ck_matrix.errors import InputError
-from ck_matrix.history.news import add_run, news_of
+from ck_matrix.history.file import add_run, reading
+from ck_matrix.history.report import run_history
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Results
 from ck_matrix.reports.findings import Findings
@@ -32,10 +33,14 @@ def report(
     findings = Findings(results, triage(resolver, results.results))
     try:
         if history:
-            add_run(history, resolver, plan, results, seconds, parts)
-            findings = dataclasses.replace(findings, news=news_of(history, resolver, results))
+            try:
+                add_run(history, resolver, plan, results, seconds, parts)
+            except InputError as error:  # a history that cannot be written may still be read
+                findings = dataclasses.replace(findings, history_error=f"The run is not recorded: {error}")
+            with reading(history, results.backend) as store:
+                findings = dataclasses.replace(findings, history=run_history(store, resolver, results))
     except InputError as error:
-        findings = dataclasses.replace(findings, history_error=str(error))
+        findings = dataclasses.replace(findings, history_error=f"No word from the history: {error}")
     finally:
         write_findings(resolver.matrix, plan, findings, folder)
     return findings

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ck_matrix.api.remembering import history_path
+from ck_matrix.api.history import history_path
 from ck_matrix.api.workspace import Workspace
 from ck_matrix.errors import InputError
 from ck_matrix.model.plan import NAMED_TIER, Plan

@@ -7,7 +7,7 @@ import datetime
 from collections.abc import Iterable
 from pathlib import Path
 
-from ck_matrix.api.remembering import history_path
+from ck_matrix.api.history import history_path, request_with_history
 from ck_matrix.api.workspace import Where, Workspace
 from ck_matrix.errors import InputError
 from ck_matrix.model.plan import NAMED_TIER, Plan
@@ -64,9 +64,8 @@ def sample(
 
         request = dataclasses.replace(request, changes=changes_since(project.root, resolver, since))
     if history or time_budget is not None:
-        from ck_matrix.history.advice import advised
-
-        request = advised(history_path(project, history_file), resolver, request, history, time_budget)
+        path = history_path(project, history_file)
+        request = request_with_history(path, resolver, request, history, time_budget)
     return make_plan(resolver, request)
 
 

@@ -1,121 +1,214 @@
 """Which targets fail, and since when.
 
 A sample seldom repeats a target, so a cell that passes tonight may only have missed yesterday's fault. A
-failure therefore stays open until that very target does better. The table follows from the nights in order
-of time: `rewind` and `replay` keep it so when a run is replaced or arrives late.
+failure therefore stays open until that very target does better.
+
+The stored failures follow from the nights, taken in order. When a run is replaced or arrives late, the
+store rewinds them to that run's position, and `replay_failures` applies the nights from there on again.
+Runs of named targets and of changes under review take no part: their code may be any commit's.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ck_matrix.history.batches import PASSES
-from ck_matrix.history.database import Stamp, stamps
-from ck_matrix.history.names import Names
-from ck_matrix.history.schema import unpack
-from ck_matrix.model.targets import Cell
+from ck_matrix.history.encoding import PASSES, BatchRows, FailureRow, RecordedRun, decode_targets
+from ck_matrix.history.store import HistoryStore
+from ck_matrix.model.targets import Cell, Target
 from ck_matrix.resolve.known import quarantined
 from ck_matrix.resolve.targets import Resolver
 
-__all__ = ["Failure", "mended", "open_failures", "replay", "rewind"]
-
-_RUNS_SINCE = "SELECT id FROM run WHERE backend = ? AND started >= ?"
+__all__ = [
+    "FixedFailures",
+    "OpenFailure",
+    "OpenFailures",
+    "by_signature",
+    "commit_range",
+    "fixed_by",
+    "last_good_runs",
+    "live_targets",
+    "open_failures",
+    "replay_failures",
+]
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
-    cell: Cell
-    point: int
-    """The target's number among the cell's points."""
+class OpenFailure:
+    target: Target
+    place: str
     signature: str
-    since: Stamp
+    first_bad: RecordedRun
+    """The night on which it was first seen. The commit that caused it can be older."""
 
 
-def rewind(names: Names, started: str) -> None:
-    """Undo what the runs from `started` on did to the table."""
-    for statement in (
-        f"DELETE FROM failure WHERE first_run IN ({_RUNS_SINCE})",
-        f"UPDATE failure SET ended_by = NULL, ended_as = NULL WHERE ended_by IN ({_RUNS_SINCE})",
-    ):
-        names.database.execute(statement, [names.backend, started])
+@dataclass(frozen=True, slots=True)
+class OpenFailures:
+    """Those with one signature."""
+
+    signature: str
+    targets: int
+    example: Target
+    """The one that has failed longest."""
+    first_bad: RecordedRun
 
 
-def replay(names: Names, started: str) -> None:
-    database = names.database
-    # By cell, target and place: the row and its signature.
-    failing: defaultdict[int, dict[int, dict[str, tuple[int, int]]]] = defaultdict(dict)
-    for row, cell, target, place, signature in database.execute(
-        "SELECT id, cell, target, place, signature FROM failure WHERE ended_by IS NULL"
-    ):
-        failing[cell].setdefault(target, {})[place] = row, signature
-    batches = database.execute(
-        "SELECT run, cell, place, verified, outcomes FROM run JOIN batch ON run = run.id "
-        "JOIN detail ON batch = batch.id WHERE backend = ? AND started >= ? AND is_night "
-        "ORDER BY started, run_id",
-        [names.backend, started],
-    )
-    for run, cell, place, verified, packed in batches:
-        outcomes = unpack(packed)
-        of_interest = (outcomes[:, 2] > 0) | np.isin(outcomes[:, 0], list(failing[cell]))
-        for target, status, signature in outcomes[of_interest].tolist():
-            places = failing[cell].setdefault(target, {})
-            for earlier, (row, old) in list(places.items()):
-                if (earlier, old) != (place, signature) and (
-                    ending := _ending(earlier, names.texts[status], place, verified > 0)
-                ):
-                    database.execute(
-                        "UPDATE failure SET ended_by = ?, ended_as = ? WHERE id = ?", [run, ending, row]
-                    )
-                    del places[earlier]
-            if signature and place not in places:
-                inserted = database.execute(
-                    "INSERT INTO failure VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL)",
-                    [cell, target, place, signature, run],
-                )
-                places[place] = inserted.lastrowid or 0, signature
+@dataclass(frozen=True, slots=True)
+class FixedFailures:
+    """Those with one signature that a night ended by doing better."""
+
+    signature: str
+    targets: int
+    first_bad: RecordedRun
 
 
-def _ending(failed_on: str, status: str, place: str, is_verified: bool) -> str | None:
-    """What a new result makes of a failure. A build or a pass elsewhere does not mend one on a device."""
+def replay_failures(store: HistoryStore, first_position: int) -> None:
+    """Open and end failures as the nights from `first_position` on require."""
+    failing: defaultdict[Cell, dict[int, list[FailureRow]]] = defaultdict(dict)
+    for failure in store.open_failures():
+        failing[failure.cell].setdefault(failure.row, []).append(failure)
+
+    for batch in store.outcomes_of_nights(first_position):
+        by_row = failing[batch.cell]
+        # Nearly every outcome is a pass of a target that was not failing, and changes nothing.
+        matters = (batch.rows[:, 2] > 0) | np.isin(batch.rows[:, 0], list(by_row))
+        for row, status, signature in batch.rows[matters].tolist():
+            by_row[row] = _apply_outcome(store, batch, by_row.get(row, []), row, status, signature)
+
+
+def _apply_outcome(
+    store: HistoryStore, batch: BatchRows, failures: Sequence[FailureRow], row: int, status: int, word: int
+) -> list[FailureRow]:
+    """The failures of one target that are open after its outcome, whose signature is `word` or 0."""
+    still_open, is_repeat = [], False
+    for failure in failures:
+        # A failure seen only with uncommitted changes starts afresh once a commit shows it too.
+        # From then on it has a first bad commit, and only committed code can end it.
+        reaches_a_commit = failure.since.uncommitted and not batch.run.uncommitted
+        is_same = word and (failure.place, failure.signature) == (batch.place, store.texts[word])
+        if is_same and not reaches_a_commit:
+            is_repeat = True
+            still_open.append(failure)
+        elif batch.run.uncommitted and not failure.since.uncommitted:
+            still_open.append(failure)  # whatever the edits did, the commit is as broken as it was
+        elif ending := _ending(failure.place, store.texts[status], batch):
+            store.end_failure(failure, batch.run, ending)
+        else:
+            still_open.append(failure)
+    if word and not is_repeat:
+        still_open.append(store.add_failure(batch, row, word))
+    return still_open
+
+
+def _ending(failed_on: str, status: str, batch: BatchRows) -> str | None:
+    """What another outcome makes of a failure, in the words that the file stores. None leaves it open."""
     if status == "known-failure":
         return "quarantined"
-    if status in PASSES or status == "built":
-        return "mended" if failed_on in ("", place) or (is_verified and status in PASSES) else None
-    return "changed" if failed_on in ("", place) else None
+    # A failure without a place is the build's, which every outcome has tried again.
+    was_retried = failed_on in ("", batch.place)
+    if status in PASSES:
+        return "mended" if was_retried or batch.verified else None
+    if was_retried:
+        return "mended" if status == "built" else "changed"
+    return None
 
 
-def open_failures(names: Names, resolver: Resolver, cells: Collection[Cell]) -> list[Failure]:
+def live_targets(
+    store: HistoryStore, resolver: Resolver, cell: Cell, rows: Sequence[int]
+) -> dict[int, Target]:
+    """The targets of these rows, without those that the matrix has since dropped or quarantined."""
+    space = resolver.space(cell.op)
+    if space is None:
+        return {}
+    table = store.target_table(cell)[list(rows)]
+    defaults = resolver.matrix.spaces[store.backend, cell.op].defaults
+    is_valid, codes = decode_targets(table, store.texts, resolver.points(cell), defaults)
+    is_live = ~quarantined(resolver, cell, codes)
+    live_rows = np.array(rows)[is_valid][is_live].tolist()
+    return dict(zip(live_rows, resolver.targets_at(cell, codes[is_live]), strict=True))
+
+
+def open_failures(store: HistoryStore, resolver: Resolver, cells: Collection[Cell]) -> list[OpenFailure]:
     """Oldest first. Left out are targets that the matrix has since dropped or quarantined."""
-    runs, wanted = stamps(names.database), set(cells)
-    by_cell: defaultdict[int, list[list[int]]] = defaultdict(list)
-    for number, *row in names.database.execute(
-        "SELECT cell, target, signature, first_run FROM failure WHERE ended_by IS NULL"
-    ):
-        by_cell[number].append(row)
+    stored, wanted = store.open_failures(), set(cells)
+    rows_by_cell: defaultdict[Cell, list[int]] = defaultdict(list)
+    for failure in stored:
+        if failure.cell in wanted:
+            rows_by_cell[failure.cell].append(failure.row)
+    targets = {cell: live_targets(store, resolver, cell, rows) for cell, rows in rows_by_cell.items()}
+
     failures = []
-    for number, rows in by_cell.items():
-        if (cell := names.cells.get(number)) in wanted and cell:
-            points = names.points(resolver, number, [row[0] for row in rows])
-            valid = np.flatnonzero(points >= 0)
-            points[valid[quarantined(resolver, cell, resolver.points(cell).codes(points[valid]))]] = -1
-            failures += [
-                Failure(cell, point, names.texts[signature], runs[run])
-                for point, (_, signature, run) in zip(points.tolist(), rows, strict=True)
-                if point >= 0
-            ]
-    return sorted(failures, key=lambda failure: failure.since.started)
+    for failure in stored:
+        if target := targets.get(failure.cell, {}).get(failure.row):
+            failures.append(OpenFailure(target, failure.place, failure.signature, failure.since))
+    # Within a night the stored order depends on which run first tried each target, so ids decide.
+    return sorted(failures, key=lambda failure: (failure.first_bad.position, failure.target.id))
 
 
-def mended(names: Names, run: int) -> list[tuple[str, int, Stamp]]:
-    """For each signature: how many of its targets the run mended, and since when they had failed."""
-    runs = stamps(names.database)
-    rows = names.database.execute(
-        "SELECT signature, count(*), min(started), first_run FROM failure JOIN run ON run.id = first_run "
-        "WHERE ended_by = ? AND ended_as = 'mended' GROUP BY signature ORDER BY count(*) DESC",
-        [run],
-    )
-    return [(names.texts[signature], count, runs[first]) for signature, count, _, first in rows]
+def by_signature(failures: Iterable[OpenFailure]) -> list[OpenFailures]:
+    """Those of most targets first. `failures` are oldest first."""
+    members: defaultdict[str, list[OpenFailure]] = defaultdict(list)
+    for failure in failures:
+        members[failure.signature].append(failure)
+    groups = []
+    for signature, alike in members.items():
+        targets = {failure.target for failure in alike}  # one target can fail in several places
+        groups.append(OpenFailures(signature, len(targets), alike[0].target, alike[0].first_bad))
+    return sorted(groups, key=lambda group: -group.targets)
+
+
+def last_good_runs(store: HistoryStore, failures: Iterable[OpenFailure]) -> dict[OpenFailure, RecordedRun]:
+    """For each failure that has one: the last night before it on which committed code was good.
+
+    Good means an outcome that would end the failure. So a pass on the interpreter is no good end for a
+    failure on a device, since the fault may have been there already.
+    """
+    by_cell: defaultdict[Cell, list[OpenFailure]] = defaultdict(list)
+    for failure in failures:
+        by_cell[failure.target.cell].append(failure)
+
+    last_good = {}
+    for cell, members in by_cell.items():
+        waiting: defaultdict[int, list[OpenFailure]] = defaultdict(list)
+        rows = store.rows_of(cell, [failure.target for failure in members])
+        for row, failure in zip(rows, members, strict=True):
+            waiting[row].append(failure)
+        # Newest first: a cell that broke last night is settled in a few steps.
+        for batch in store.outcomes_of_cell(cell, newest_first=True):
+            if batch.run.is_provisional:
+                continue
+            statuses = dict(zip(batch.rows[:, 0].tolist(), batch.rows[:, 1].tolist(), strict=True))
+            for row in statuses.keys() & waiting.keys():
+                status = store.texts[statuses[row]]
+                for failure in list(waiting[row]):
+                    is_earlier = batch.run.position < failure.first_bad.position
+                    if is_earlier and _ending(failure.place, status, batch) == "mended":
+                        last_good[failure] = batch.run
+                        waiting[row].remove(failure)
+                if not waiting[row]:
+                    del waiting[row]
+            if not waiting:
+                break
+    return last_good
+
+
+def commit_range(store: HistoryStore, target: Target) -> tuple[RecordedRun | None, RecordedRun] | None:
+    """The last good and the first bad run of the target's oldest open failure, or None if it has none."""
+    if (stored := store.open_failure(target)) is None:
+        return None
+    failure = OpenFailure(target, stored.place, stored.signature, stored.since)
+    return last_good_runs(store, [failure]).get(failure), failure.first_bad
+
+
+def fixed_by(store: HistoryStore, run: RecordedRun) -> list[FixedFailures]:
+    """Those of most targets first."""
+    members: defaultdict[str, list[FailureRow]] = defaultdict(list)
+    for failure in store.failures_fixed_by(run):
+        members[failure.signature].append(failure)
+    groups = []
+    for signature, alike in members.items():
+        groups.append(FixedFailures(signature, len(alike), alike[0].since))
+    return sorted(groups, key=lambda group: -group.targets)

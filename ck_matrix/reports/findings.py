@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ck_matrix.history.database import Stamp
-from ck_matrix.history.news import News
+from ck_matrix.history.encoding import RecordedRun, has_timings
+from ck_matrix.history.failures import OpenFailures, by_signature
+from ck_matrix.history.regressions import EARLIER_RUNS_NEEDED
+from ck_matrix.history.report import RunHistory
 from ck_matrix.model.results import Result, Results
+from ck_matrix.model.signatures import signature
 from ck_matrix.render.text import count
 from ck_matrix.triage.groups import Group
 
@@ -21,36 +24,83 @@ _MOST_OF_A_KIND = 10
 class Findings:
     results: Results
     groups: Sequence[Group]
-    news: News | None = None
+    history: RunHistory | None = None
     history_error: str = ""
+    """A sentence on why the run is not recorded, or why `history` is missing."""
 
-    def since(self, group: Group) -> Stamp | None:
-        """The first earlier run with a failure like the group's that is still open."""
-        older = self.news.older.get(group.signature, ()) if self.news else ()
-        return next((run for run, target in older if group.condition.holds(target)), None)
+    def since(self, group: Group) -> RecordedRun | None:
+        """The first earlier night with a failure like the group's that is still open."""
+        if not self.history or not self.history.previous:
+            return None
+        for failure in self.history.open_failures:
+            if failure.first_bad.position > self.history.previous.position:
+                break
+            if failure.signature == group.signature and group.condition.holds(failure.target):
+                return failure.first_bad
+        return None
 
     def age(self, group: Group) -> str:
-        if not self.news or not self.news.previous:
+        if not self.history or not self.history.previous:
             return ""
         return f"since {since}" if (since := self.since(group)) else "new"
+
+    def commit_range(self, group: Group) -> list[str]:
+        """A sentence on the closest good and bad commits of one of the group's targets, if any has both."""
+        if not self.history:
+            return []
+        targets, ranges = {result.target for result in group.failures}, []
+        for failure in self.history.open_failures:
+            last_good = self.history.last_good.get(failure)
+            if failure.target in targets and last_good and last_good.commit and failure.first_bad.commit:
+                ranges.append((last_good, failure.first_bad))
+        if not ranges:
+            return []
+        last_good, first_bad = min(ranges, key=lambda ends: ends[1].position - ends[0].position)
+        return [f"one of them was last good on {last_good}, and first bad on {first_bad}"]
+
+    def still_open(self) -> list[OpenFailures]:
+        """The open failures that this run does not show: it missed their targets, or cannot clear them."""
+        if not self.history:
+            return []
+        shown = {(result.target, signature(result)) for result in self.results.results if result.failed}
+        failures = self.history.open_failures
+        return by_signature(
+            failure for failure in failures if (failure.target, failure.signature) not in shown
+        )
+
+    def unjudged_speed(self) -> str:
+        """Why the lack of a slowdown proves nothing. Empty if speed was judged, or nothing was timed."""
+        if not self.history:
+            return ""
+        if not self.history.is_night:
+            reason = "Speed is not judged: the history compares only the recorded runs of a sampled tier."
+            return reason if has_timings(self.results.results) else ""
+        if not self.history.unjudged:
+            return ""
+        names = [f"{unjudged.op} on {unjudged.place}" for unjudged in self.history.unjudged]
+        listed = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+        most = max(unjudged.earlier_runs for unjudged in self.history.unjudged)
+        return (
+            f"Speed is not judged yet: that takes {EARLIER_RUNS_NEEDED} earlier runs that timed some of the "
+            f"same targets, and the history has {f'at most {most}' if most else 'none'} for {listed}."
+        )
 
     def changes(self) -> list[str]:
         """A sentence for each thing that is new."""
         lines = []
-        if news := self.news:
+        if history := self.history:
             new = [group for group in self.groups if self.age(group) == "new"]
             lines += _some(
-                [f"New failure in {count(len(own.failures), 'target')}: {own.signature}" for own in new]
+                [f"New failure in {count(len(group.failures), 'target')}: {group.signature}" for group in new]
             )
-            lines += _some(
-                [
-                    f"Mended in {count(number, 'target')}, after failing since {since}: {signature}"
-                    for signature, number, since in news.mended
-                ]
-            )
-            lines += _some(list(map(str, news.slowdowns)))
+            fixes = []
+            for fixed in history.fixed:
+                targets = count(fixed.targets, "target")
+                fixes.append(f"Mended in {targets}, after failing since {fixed.first_bad}: {fixed.signature}")
+            lines += _some(fixes)
+            lines += _some(list(map(str, history.slowdowns)))
         lines += _some(self._quarantines())
-        return [*lines, f"No word from the history: {self.history_error}"] if self.history_error else lines
+        return [*lines, self.history_error] if self.history_error else lines
 
     def _quarantines(self) -> list[str]:
         covered: defaultdict[str, list[Result]] = defaultdict(list)

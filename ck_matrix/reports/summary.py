@@ -19,12 +19,14 @@ _MOST_GROUPS = 20
 
 
 def summary_markdown(matrix: Matrix, plan: Plan, findings: Findings) -> str:
-    results, previous = findings.results, findings.news and findings.news.previous
+    results, previous = findings.results, findings.history and findings.history.previous
     title = f"# {escape(f'{results.tier} run of {results.date}, back end {results.backend}')}"
     changes = findings.changes() or (["Nothing."] if previous else [])
     sections = {
         "Failures": _groups(findings),
         f"New since {escape(str(previous))}" if previous else "New": _bullets(changes),
+        "Still open": _still_open(findings),
+        "Speed": escape(findings.unjudged_speed()),
         "Failed and flaky targets": _failures(results),
         "Known failures": _known_failures(matrix, results),
         "Where it ran": _bullets(evidence(results)),
@@ -47,12 +49,26 @@ def _groups(findings: Findings) -> str:
         title = f"- **{len(group.failures):,}{f', {escape(age)}' if age else ''}:** {code(group.signature)}"
         lines = [
             *map(escape, remarks(group)),
+            *map(escape, findings.commit_range(group)),
             code(findings.results.repeat_command(group.failures[0].target)),
         ]
         items.append("\n  - ".join([title, *lines]))
     if (more := len(findings.groups) - _MOST_GROUPS) > 0:
         items.append(f"- And {count(more, 'smaller group')}.")
     advice = "`ck-matrix triage FOLDER --confirm` tests these conditions and prints known-failure entries."
+    return "\n".join([*items, "", advice]) if items else ""
+
+
+def _still_open(findings: Findings) -> str:
+    groups, items = findings.still_open(), []
+    for group in groups[:_MOST_GROUPS]:
+        title = f"- **{group.targets:,}, since {escape(str(group.first_bad))}:** {code(group.signature)}"
+        items.append(f"{title}\n  - such as {code(group.example.id)}")
+    if (more := len(groups) - _MOST_GROUPS) > 0:
+        items.append(f"- And {count(more, 'smaller group')}.")
+    advice = (
+        "Earlier runs saw these fail, and this one did not clear them. See `ck-matrix history --failing`."
+    )
     return "\n".join([*items, "", advice]) if items else ""
 
 

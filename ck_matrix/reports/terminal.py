@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ck_matrix.model.signatures import telling_line
+from ck_matrix.render.text import count
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import by_op, evidence, headline
@@ -38,6 +39,20 @@ def terminal_report(findings: Findings) -> str:
         listed,
         groups,
         findings.changes(),
+        _still_open(findings),
+        [speed] if (speed := findings.unjudged_speed()) else [],
         [*evidence(results), headline(results)],
     ]
     return printable("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+
+def _still_open(findings: Findings) -> list[str]:
+    groups, lines = findings.still_open(), []
+    for group in groups[:_MOST_GROUPS]:
+        lines.append(
+            f"Still open in {count(group.targets, 'target')}, since {group.first_bad}: {group.signature}"
+        )
+        lines.append(f"  such as {group.example.id}")
+    if (more := len(groups) - _MOST_GROUPS) > 0:
+        lines.append(f"And {count(more, 'smaller group')}; see `ck-matrix history --failing`.")
+    return lines

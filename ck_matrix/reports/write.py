@@ -47,5 +47,5 @@ def write_results(results: Results, folder: Path) -> None:
 def write_findings(matrix: Matrix, plan: Plan, findings: Findings, folder: Path) -> None:
     """The reports for people, which draw on triage and the history too."""
     write_atomically(folder / "summary.md", summary_markdown(matrix, plan, findings))
-    trends = findings.news.trends if findings.news else ()
+    trends = findings.history.trends if findings.history else ()
     write_atomically(folder / "report.html", render_html(matrix, findings.results, trends))

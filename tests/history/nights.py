@@ -1,11 +1,12 @@
-"""Made-up nights on real plans, put through the same door as a run's results."""
+"""Made-up nights on real plans, recorded just as a run's results are."""
 
 import datetime
 import uuid
 
 from ck_matrix import Project, Result, Results
-from ck_matrix.api.remembering import history_path
-from ck_matrix.history.news import add_run, news_of
+from ck_matrix.api.history import history_path
+from ck_matrix.history.file import add_run, reading
+from ck_matrix.history.report import run_history
 from ck_matrix.model.results import Attempt
 from tests.helpers import edit
 
@@ -46,11 +47,12 @@ def results_for(plan, number, judge=passing, **fields):
 
 
 def night(project, number, judge=passing, plan=None, seconds=None, **fields):
-    """Record a run, of every target unless a plan is given, and return its news."""
+    """Record a run, of every target unless a plan is given, and return what its reports get."""
     plan = plan or project.sample(date=day(number), budget=1000)
     results, path = results_for(plan, number, judge, **fields), history_path(project)
     add_run(path, project.resolver(), plan, results, seconds)
-    return news_of(path, project.resolver(), results)
+    with reading(path, plan.backend) as store:
+        return run_history(store, project.resolver(), results)
 
 
 def failing_where(**params):
@@ -58,4 +60,4 @@ def failing_where(**params):
 
 
 def states(project):
-    return {str(own.cell): own for own in project.history().cells}
+    return {str(entry.cell): entry for entry in project.history().cells}

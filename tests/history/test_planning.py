@@ -13,7 +13,7 @@ from tests.history.nights import day, failing_where, night, passing, with_device
 
 
 def chosen(plan, reason):
-    return [own for own in plan.targets if plan.reasons.get(own.id, "").startswith(reason)]
+    return [target for target in plan.targets if plan.reasons.get(target.id, "").startswith(reason)]
 
 
 def test_without_the_options_a_plan_depends_on_the_date_alone(tiny):
@@ -27,7 +27,7 @@ def test_sentinels_are_one_for_each_op_and_device_and_stay_as_the_space_grows(ti
     project = with_devices(tiny)
     plan = project.sample(date=day(0), history=True)
     sentinels = set(chosen(plan, "sentinel"))
-    assert sorted((own.cell.op, own.cell.get("order") or "") for own in sentinels) == [
+    assert sorted((target.cell.op, target.cell.get("order") or "") for target in sentinels) == [
         ("norm", ""),
         ("scan", "forward"),
         ("sum", "backward"),
@@ -38,7 +38,7 @@ def test_sentinels_are_one_for_each_op_and_device_and_stay_as_the_space_grows(ti
     assert set(chosen(Project.open(tiny).sample(date=day(1), history=True), "sentinel")) == sentinels
     assert len(chosen(Project.open(tiny).sample(where={"op": "scan"}, history=True), "sentinel")) == 1
 
-    [old] = (own for own in sentinels if own.cell.op == "norm")
+    [old] = (target for target in sentinels if target.cell.op == "norm")
     add(
         tiny,
         f"known_failures: {{bad: {{cells: {{op: norm}}, when: lanes == {old.params['lanes']}, reason: No.}}}}",
@@ -55,12 +55,12 @@ def test_open_failures_and_known_failures_come_back_inside_the_budget(cli, tiny)
     shown = cli("sample", "--history", "--budget", 30, "--date", day(1), root=tiny)
     targets = json.loads(shown.stdout)["targets"]
     assert len(targets) == 30
-    reasons = {own["id"]: own["reason"] for own in targets if "reason" in own}
+    reasons = {target["id"]: target["reason"] for target in targets if "reason" in target}
     assert f"The history chose {len(reasons)} of the targets" in shown.stderr
-    assert sum("fused=true,lanes=2,unroll=4" in own for own in reasons) == 7
+    assert sum("fused=true,lanes=2,unroll=4" in target_id for target_id in reasons) == 7
     assert set(reasons.values()) == {"sentinel", "known failure wide", "fails since 2026-01-01"}
-    assert all("reason" in own for own in targets[: len(reasons)])
-    [known] = (own for own, reason in reasons.items() if reason == "known failure wide")
+    assert all("reason" in target for target in targets[: len(reasons)])
+    [known] = (target_id for target_id, reason in reasons.items() if reason == "known failure wide")
     assert known.endswith("lanes=8,unroll=2")
 
 
@@ -82,12 +82,14 @@ def test_a_known_failure_is_tried_where_it_can_run(tiny):
     add(tiny, "known_failures: {wide: {when: lanes == 8, reason: It is known.}}")
     project = with_devices(tiny)
     night(
-        project, 0, lambda own: passing(own) if own.cell.get("order") == "backward" else Result(own, "built")
+        project,
+        0,
+        lambda target: passing(target) if target.cell.get("order") == "backward" else Result(target, "built"),
     )
     tried = [chosen(project.sample(date=day(number), history=True), "known") for number in range(1, 7)]
-    assert {own.cell.get("order") for [own] in tried} == {"backward"}
-    assert len({own for [own] in tried}) > 1
-    assert len(make_jobs(project.resolver(), [own for [own] in tried]).known_failures) > 1
+    assert {target.cell.get("order") for [target] in tried} == {"backward"}
+    assert len({target for [target] in tried}) > 1
+    assert len(make_jobs(project.resolver(), [target for [target] in tried]).known_failures) > 1
 
 
 def test_the_stalest_cell_comes_first(tiny):
@@ -98,7 +100,8 @@ def test_the_stalest_cell_comes_first(tiny):
     night(project, 3, plan=project.sample(budget=1000, where={"order": "backward"}))
     plan = project.sample(date=day(4), history=True)
     [stale] = chosen(plan, "not tried")
-    assert (str(stale.cell), plan.reasons[stale.id]) == ("sum forward single", "not tried since 2026-01-01")
+    assert str(stale.cell) == "sum forward single"
+    assert plan.reasons[stale.id] == "not tried since 2026-01-01"
 
 
 def costly(target):
@@ -113,7 +116,7 @@ def test_a_time_budget_follows_measured_costs_and_parallelism(cli, tiny):
     night(project, 0, costly, plan, seconds=1000 / 4)
     shown = cli("sample", "--time-budget", "2m5s", root=tiny)
     assert "The time allows a budget of 20." in shown.stderr
-    assert Counter(own["op"] for own in json.loads(shown.stdout)["targets"]) == {
+    assert Counter(target["op"] for target in json.loads(shown.stdout)["targets"]) == {
         "sum": 10,
         "scan": 5,
         "norm": 5,
@@ -128,7 +131,7 @@ def test_a_night_from_the_cache_does_not_make_builds_look_free(tiny):
     project = Project.open(tiny)
     plan = project.sample(budget=40)
     night(project, 0, costly, plan)
-    night(project, 1, lambda own: dataclasses.replace(passing(own), cached=True), plan)
+    night(project, 1, lambda target: dataclasses.replace(passing(target), cached=True), plan)
     assert project.sample(time_budget=500).budget == 20
 
 
@@ -145,4 +148,5 @@ def test_a_night_from_the_cache_does_not_make_builds_look_free(tiny):
 )
 def test_what_cannot_be_planned(cli, tiny, words, message):
     shown = cli("sample", *words, root=tiny)
-    assert (shown.exit_code, shown.stderr) == (2, f"error: {message}\n")
+    assert shown.exit_code == 2
+    assert shown.stderr == f"error: {message}\n"

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ck_matrix import InputError, Project, RunOptions
-from ck_matrix.history import database
+from ck_matrix.history import file
 from tests.helpers import commit_all, edit, plant
 from tests.history.nights import night, states
 
@@ -18,10 +18,9 @@ REPORTS = ("results.json", "junit.xml", "summary.md", "report.html")
 
 
 def query(root, sql):
-    with contextlib.closing(
-        sqlite3.connect(root / "reports" / "history.sqlite", isolation_level=None)
-    ) as own:
-        return own.execute(sql).fetchall()
+    path = root / "reports" / "history.sqlite"
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()
 
 
 def runs_and_results(root):
@@ -37,7 +36,7 @@ def test_a_resumed_and_rerun_run_is_recorded_once(cli, tiny):
 
     cli("run", "--resume", root=tiny)
     assert runs_and_results(tiny) == (1, 4)
-    assert sum(own.failing for own in states(Project.open(tiny)).values()) == 4
+    assert sum(entry.failing for entry in states(Project.open(tiny)).values()) == 4
 
     edit(tiny / "kernel.sh", "echo mismatch; exit 0", ":")
     assert cli("run", "--rerun-failed", root=tiny).exit_code == 0
@@ -77,7 +76,8 @@ def test_the_file_can_be_named_or_left_alone(cli, tiny, tmp_path, monkeypatch):
         shown = cli("history", "--history-file", path, "--format", "json", root=tiny)
         assert len(json.loads(shown.stdout)["runs"]) == 1
     shown = cli("history", "--history-file", tmp_path / "typo.db", root=tiny)
-    assert (shown.exit_code, shown.stderr) == (2, f"error: {tmp_path}/typo.db: there is no such file\n")
+    assert shown.exit_code == 2
+    assert shown.stderr == f"error: {tmp_path}/typo.db: there is no such file\n"
 
 
 def damage(path, stack):
@@ -89,7 +89,7 @@ def scramble(path, stack):
 
 
 def renew(path, stack):
-    query(path.parents[1], "PRAGMA user_version = 2")
+    query(path.parents[1], "PRAGMA user_version = 3")
 
 
 def disown(path, stack):
@@ -105,13 +105,13 @@ def lock(path, stack):
     [
         (damage, "the history is damaged (database disk image is malformed); move it away"),
         (scramble, "the history is damaged (Error -5 while decompressing"),
-        (renew, "the history has format 2, and this release reads format 1"),
+        (renew, "the history has format 3, and this release reads formats 1 to 2"),
         (disown, "this database is not a ck-matrix history"),
         (lock, "the history cannot be used: database is locked"),
     ],
 )
 def test_a_history_in_trouble_costs_no_report(cli, tiny, tmp_path, monkeypatch, spoil, message):
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(file, "WAIT_SECONDS", 0.01)
     path, out = tiny / "reports" / "history.sqlite", tmp_path / "out"
     night(Project.open(tiny), 0)
     with contextlib.ExitStack() as stack:
@@ -120,9 +120,9 @@ def test_a_history_in_trouble_costs_no_report(cli, tiny, tmp_path, monkeypatch, 
         shown = cli("daily", "--budget", 1, "--out", out, root=tiny)
         asked = cli("history", "--date", "2026-01-01", root=tiny)
     assert shown.exit_code == 0
-    assert f"No word from the history: {path}: {message}" in shown.stdout
+    assert f"{path}: {message}" in shown.stdout
     assert all((out / name).exists() for name in REPORTS)
-    assert "No word from the history" in (out / "summary.md").read_text()
+    assert message.partition(" (")[0] in (out / "summary.md").read_text()
     assert asked.exit_code == 2
     assert asked.stderr.startswith(f"error: {path}: {message}")
     assert before in (None, path.read_bytes())
@@ -133,10 +133,10 @@ def test_a_full_disk_leaves_the_history_as_it_was(tiny):
     night(project, 0)
 
     def overfill():
-        with database.writing(tiny / "reports" / "history.sqlite") as own:
-            own.execute("PRAGMA max_page_count = 1")
-            own.execute("DELETE FROM run")
-            own.execute("INSERT INTO word (text) VALUES (zeroblob(1000000))")
+        with file.writing(tiny / "reports" / "history.sqlite", "command") as store:
+            store.connection.execute("PRAGMA max_page_count = 1")
+            store.connection.execute("DELETE FROM run")
+            store.connection.execute("INSERT INTO word (text) VALUES (zeroblob(1000000))")
 
     with pytest.raises(InputError, match="the history cannot be used: database or disk is full"):
         overfill()
@@ -167,10 +167,10 @@ def test_a_writer_killed_half_way_changes_nothing(tiny):
     size = path.stat().st_size
     script = f"""
 import os, pathlib
-from ck_matrix.history.database import writing
-with writing(pathlib.Path({str(path)!r})) as database:
-    database.execute("DELETE FROM run")
-    database.execute("INSERT INTO word (text) VALUES (zeroblob(8000000))")
+from ck_matrix.history.file import writing
+with writing(pathlib.Path({str(path)!r}), "command") as store:
+    store.connection.execute("DELETE FROM run")
+    store.connection.execute("INSERT INTO word (text) VALUES (zeroblob(8000000))")
     os.kill(os.getpid(), 9)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9

@@ -20,7 +20,7 @@ def project(tiny):
 
 
 def nights(project, count, tonight=lambda *_: 1, noise=0.01, place="host", shared=0.0, metrics=None):
-    """The news of the last of some nights of one op, on which `tonight(target, problem)` scales the times."""
+    """What history finds in the last of some nights of one op, on which `tonight(target, problem)` scales the times."""
     plan, draw = project.sample(where={"op": "scan"}, budget=1000, history=True), random.Random(1)
     for number in range(count):
         mood, is_last = draw.gauss(1, shared), number == count - 1
@@ -39,22 +39,24 @@ def nights(project, count, tonight=lambda *_: 1, noise=0.01, place="host", share
                 )
             return dataclasses.replace(passing(target, place if is_last else "host"), runs=tuple(runs))
 
-        news = night(project, number, judge, plan)
-    return news
+        found = night(project, number, judge, plan)
+    return found
 
 
 @pytest.mark.parametrize(
     ("tonight", "subject", "timings"),
     [
         (lambda *_: 1.3, "scan", 102),
-        (lambda own, _: 1.3 if own.cell.get("precision") == "double" else 1, "scan forward double", 42),
-        (lambda own, _: 1.3 if own.id == TARGET else 1, TARGET, 3),
-        (lambda own, size: 1.3 if (own.id, size) == (TARGET, "n=2") else 1, f"{TARGET} at n=2", 1),
+        (lambda target, _: 1.3 if target.cell.get("precision") == "double" else 1, "scan forward double", 42),
+        (lambda target, _: 1.3 if target.id == TARGET else 1, TARGET, 3),
+        (lambda target, size: 1.3 if (target.id, size) == (TARGET, "n=2") else 1, f"{TARGET} at n=2", 1),
     ],
 )
 def test_the_widest_thing_that_slowed_is_named(project, tonight, subject, timings):
     [slowdown] = nights(project, 14, tonight).slowdowns
-    assert (slowdown.subject, slowdown.timings, slowdown.place) == (subject, timings, "host")
+    assert slowdown.subject == subject
+    assert slowdown.timings == timings
+    assert slowdown.place == "host"
     assert slowdown.change == pytest.approx(0.3, abs=0.03)
 
 
@@ -80,11 +82,11 @@ def test_what_is_no_slowdown(project, arguments):
 
 
 def test_throughput_shows_what_a_rounded_latency_hides(cli, project):
-    news = nights(
+    found = nights(
         project, 9, lambda *_: 1.25, 0, metrics=lambda time: {"latency_ms": 0.01, "tflops": 800 / time}
     )
     line = "25% slower on host (102 timings, noise 0.2%): scan"
-    assert list(map(str, news.slowdowns)) == [line]
+    assert list(map(str, found.slowdowns)) == [line]
     assert f"2026-01-09 (commit8): {line}" in cli("history", "--date", day(9), root=project.root).stdout
     for words in (["--date", day(9), "--op", "sum"], ["--date", day(50)]):
         assert (
@@ -92,7 +94,7 @@ def test_throughput_shows_what_a_rounded_latency_hides(cli, project):
             == []
         )
 
-    rates, coverage, speed = news.trends
+    rates, coverage, speed = found.trends
     assert rates.lines["passed"] == [(str(day(number)), 100) for number in range(9)]
     assert coverage.lines["targets"][-1] == ("2026-01-09", pytest.approx(100 * 34 / 122))
     assert [round(value) for _, value in speed.lines["scan"]] == [100] * 8 + [80]

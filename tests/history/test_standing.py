@@ -8,6 +8,7 @@ import random
 import pytest
 
 from ck_matrix import InputError, Project, Result
+from ck_matrix.model.plan import Share
 from tests.helpers import add, edit
 from tests.history.nights import day, failing_where, night, passing, states, with_devices, wrong
 
@@ -30,11 +31,17 @@ def test_with_no_history_every_cell_is_claimed_and_never_verified(cli, tiny):
 
 def test_a_pass_elsewhere_is_no_verification(cli, tiny):
     project = with_devices(tiny)
-    night(project, 0, lambda own: passing(own, "card") if own.cell.op == "scan" else Result(own, "built"))
+    night(
+        project,
+        0,
+        lambda target: passing(target, "card") if target.cell.op == "scan" else Result(target, "built"),
+    )
     night(
         project,
         1,
-        lambda own: passing(own, "interpreter", False) if own.cell.op != "norm" else Result(own, "built"),
+        lambda target: (
+            passing(target, "interpreter", False) if target.cell.op != "norm" else Result(target, "built")
+        ),
     )
     lines = [" ".join(line.split()) for line in cli("history", root=tiny).stdout.splitlines()]
     assert "scan forward single verified 2026-01-02 on interpreter 2026-01-01 on card" in lines
@@ -45,25 +52,30 @@ def test_a_pass_elsewhere_is_no_verification(cli, tiny):
         in lines
     )
     listed = json.loads(cli("history", "--unverified", "--format", "json", root=tiny).stdout)["cells"]
-    assert {own["op"] for own in listed} == {"sum", "norm"}
+    assert {cell["op"] for cell in listed} == {"sum", "norm"}
 
 
 def test_a_failure_stays_open_until_its_own_target_passes(cli, tiny):
     project, fault = Project.open(tiny), failing_where(lanes=2, unroll=4, fused=False)
     everything = project.sample(budget=1000)
     others = dataclasses.replace(
-        everything, targets=tuple(own for own in everything.targets if own.id != TARGET)
+        everything, targets=tuple(target for target in everything.targets if target.id != TARGET)
     )
     night(project, 0)
     night(project, 1, fault)
     night(project, 2, fault)
-    assert [own[1] for own in night(project, 3, plan=others).mended] == [6]
+    assert [fixed.targets for fixed in night(project, 3, plan=others).fixed] == [6]
     [cell] = json.loads(cli("history", "--failing", "--format", "json", root=tiny).stdout)["cells"]
-    assert (cell["op"], cell["state"], cell["failing"]) == ("scan", "failing", 1)
-    assert (cell["first_bad"]["date"], cell["first_bad"]["commit"]) == ("2026-01-02", "commit1")
+    assert cell["op"] == "scan"
+    assert cell["state"] == "failing"
+    assert cell["failing"] == 1
+    assert cell["first_bad"]["date"] == "2026-01-02"
+    assert cell["first_bad"]["commit"] == "commit1"
     assert cell["passed"]["run"]["date"] == "2026-01-04"
-    [(signature, number, since)] = night(project, 4).mended
-    assert (signature, number, str(since)) == ("wrong: mismatch", 1, "2026-01-02 (commit1)")
+    [fixed] = night(project, 4).fixed
+    assert fixed.signature == "wrong: mismatch"
+    assert fixed.targets == 1
+    assert str(fixed.first_bad) == "2026-01-02 (commit1)"
     assert states(project)[CELL].state == "verified"
 
 
@@ -95,7 +107,11 @@ def test_the_order_in_which_nights_arrive_does_not_matter(tiny):
     project, seen = Project.open(tiny), []
 
     def judge(number):
-        return lambda own: wrong(own) if random.Random(f"{number}{own.id}").random() < 0.3 else passing(own)
+        def outcome(target):
+            fails = random.Random(f"{number}{target.id}").random() < 0.3
+            return wrong(target) if fails else passing(target)
+
+        return outcome
 
     plans = [project.sample(date=day(number), budget=60) for number in range(5)]
     for order in ([0, 1, 2, 3, 4], [4, 2, 0, 3, 2, 1, 0]):
@@ -104,15 +120,19 @@ def test_the_order_in_which_nights_arrive_does_not_matter(tiny):
             night(project, number, judge(number), plans[number], run_id=f"run{number}")
         seen.append(states(project))
     assert seen[0] == seen[1]
-    last = {own: judge(number)(own) for number, plan in enumerate(plans) for own in plan.targets}
-    assert sum(own.failing for own in seen[0].values()) == sum(own.failed for own in last.values()) > 10
+    last = {target: judge(number)(target) for number, plan in enumerate(plans) for target in plan.targets}
+    assert (
+        sum(entry.failing for entry in seen[0].values())
+        == sum(result.failed for result in last.values())
+        > 10
+    )
 
 
 def test_named_targets_are_evidence_but_no_night(cli, tiny):
     project = Project.open(tiny)
-    assert night(project, 0, plan=project.plan_of([TARGET])) is None
+    assert not night(project, 0, plan=project.plan_of([TARGET])).is_night
     night(project, 1, wrong, project.plan_of([TARGET]))
-    assert states(project)[CELL].state == "verified"
+    assert states(project)[CELL].state == "provisional"
     assert "0 runs of command, and 2 of named targets or of changes." in cli("history", root=tiny).stdout
     assert night(project, 2).previous is None
 
@@ -143,27 +163,29 @@ def test_failures_go_with_their_targets_and_outlive_the_growth_of_a_space(tiny):
 
 @pytest.mark.parametrize("days", [1, 3])
 def test_coverage_equals_a_count_by_hand(tiny, days, monkeypatch):
-    monkeypatch.setattr("ck_matrix.history.coverage._FIRST_LOOK", 2)
+    monkeypatch.setattr("ck_matrix.history.report._FIRST_LOOK", 2)
     project = Project.open(tiny)
     plans = [project.sample(date=day(number)) for number in range(5)]
     for number, plan in enumerate(plans):
         night(
-            project, number, lambda own: Result(own, "built") if own.params["fused"] else passing(own), plan
+            project,
+            number,
+            lambda target: Result(target, "built") if target.params["fused"] else passing(target),
+            plan,
         )
 
-    def counts(targets):
-        pairs = {
-            (own.cell, pair) for own in targets for pair in itertools.combinations(own.params.items(), 2)
-        }
-        return len(set(targets)), len(pairs)
+    def count_pairs(targets):
+        pairs = set()
+        for target in targets:
+            pairs.update((target.cell, pair) for pair in itertools.combinations(target.params.items(), 2))
+        return len(pairs)
 
-    tried = [own for plan in plans[4 - days : 4] for own in plan.targets]
+    tried = [target for plan in plans[4 - days : 4] for target in plan.targets]
     overview = project.history(days=days, date=day(3))
-    assert (overview.tried.targets.valid, overview.tried.pairs.valid) == counts(list(project.targets()))
-    assert (overview.tried.targets.covered, overview.tried.pairs.covered) == counts(tried)
-    assert (overview.ran.targets.covered, overview.ran.pairs.covered) == counts(
-        [own for own in tried if not own.params["fused"]]
-    )
+    ran, valid = [target for target in tried if not target.params["fused"]], list(project.targets())
+    for coverage, targets in [(overview.tried, tried), (overview.ran, ran)]:
+        assert coverage.targets == Share(len(set(targets)), len(valid))
+        assert coverage.pairs == Share(count_pairs(targets), count_pairs(valid))
 
 
 def test_odd_values_and_messages_are_kept(tiny):
@@ -174,6 +196,6 @@ def test_odd_values_and_messages_are_kept(tiny):
     )
     project = Project.open(tiny)
     for number in range(2):
-        news = night(project, number, lambda own: wrong(own, "bad \udcff'; DROP TABLE run; --"))
-    [older] = news.older.values()
-    assert {target for _, target in older} == set(project.targets())
+        found = night(project, number, lambda target: wrong(target, "bad \udcff'; DROP TABLE run; --"))
+    assert {failure.target for failure in found.open_failures} == set(project.targets())
+    assert {failure.first_bad.date for failure in found.open_failures} == {"2026-01-01"}

@@ -7,7 +7,7 @@ import string
 from markdown_it import MarkdownIt
 
 from ck_matrix import Project, Result
-from ck_matrix.api.remembering import history_path
+from ck_matrix.api.history import history_path
 from ck_matrix.api.reporting import report
 from ck_matrix.reports.terminal import terminal_report
 from tests.helpers import add, edit

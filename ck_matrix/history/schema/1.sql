@@ -1,29 +1,13 @@
-"""The tables of the history.
-
-A night has tens of thousands of results and several times as many timings, so they are stored as packed
-arrays, one for each cell. What people ask about (runs, cells, counts, failures) stands in plain rows.
-"""
-
-from __future__ import annotations
-
-import zlib
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-__all__ = ["APPLICATION_ID", "TABLES", "VERSION", "Rows", "pack", "unpack"]
-
-VERSION = 1
-APPLICATION_ID = int.from_bytes(b"ckmx", "big")
-
-TABLES = """
+-- Format 1. A new history gets this file and then each later one, just as an old history is upgraded.
+-- A night has tens of thousands of results and several times as many timings, so those are packed arrays,
+-- one for each cell. What people ask about (runs, cells, counts, failures) stands in plain rows.
 CREATE TABLE run (
     id INTEGER PRIMARY KEY,
     run_id TEXT NOT NULL UNIQUE,
     backend TEXT NOT NULL,
     tier TEXT NOT NULL,
     date TEXT NOT NULL,  -- that of the plan
-    started TEXT NOT NULL,  -- orders the runs
+    started TEXT NOT NULL,  -- by the clock of the machine that ran it
     revision TEXT,  -- the commit under test
     is_night INTEGER NOT NULL,
     stopped TEXT,  -- why the run is partial
@@ -96,19 +80,4 @@ CREATE TABLE coverage (  -- the shares covered in the days up to a night
     targets REAL NOT NULL,
     pairs REAL NOT NULL,
     PRIMARY KEY (backend, date)
-)
-"""
-
-Rows = NDArray[np.int32]
-
-
-def pack(rows: ArrayLike) -> bytes:
-    """The width, then the bytes of each column by significance: like bytes side by side compress well."""
-    table = np.ascontiguousarray(rows, "<i4")
-    return int(table.shape[1]).to_bytes(4, "little") + zlib.compress(table.view(np.uint8).T.tobytes(), 1)
-
-
-def unpack(packed: bytes) -> Rows:
-    width = int.from_bytes(packed[:4], "little")
-    planes = np.frombuffer(zlib.decompress(packed[4:]), np.uint8).reshape(4 * width, -1)
-    return np.ascontiguousarray(planes.T).view("<i4")
+);

@@ -1,0 +1,73 @@
+"""Ask the history."""
+
+from __future__ import annotations
+
+import datetime
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ck_matrix.api.listing import cells
+from ck_matrix.api.workspace import Where, Workspace
+from ck_matrix.errors import InputError, Location
+
+if TYPE_CHECKING:
+    from ck_matrix.history.report import HistoryOverview
+    from ck_matrix.resolve.targets import Resolver
+    from ck_matrix.sample.request import PlanRequest
+
+__all__ = ["history", "history_path", "request_with_history"]
+
+_log = logging.getLogger(__name__)
+
+
+def history_path(project: Workspace, given: Path | str | None = None) -> Path:
+    """`given`, else `$CK_MATRIX_HISTORY`, else `reports/history.sqlite`."""
+    return Path(given or os.environ.get("CK_MATRIX_HISTORY") or project.home / "reports" / "history.sqlite")
+
+
+def history(
+    project: Workspace,
+    backend: str | None = None,
+    where: Where | None = None,
+    *,
+    days: int = 30,
+    date: datetime.date | None = None,
+    config: Path | str | None = None,
+    history_file: Path | str | None = None,
+) -> HistoryOverview:
+    """Where each supported cell stands, and what the `days` up to `date` (today in UTC) covered."""
+    from ck_matrix.history.file import reading
+    from ck_matrix.history.report import overview
+    from ck_matrix.sample.request import today
+
+    path = history_path(project, history_file)
+    if history_file and not path.exists():
+        raise InputError("there is no such file", Location(str(path)))
+    if days < 1:
+        raise InputError("the number of days is at least 1")
+    resolver, selected = project.resolver(backend, config), cells(project, where)
+    with reading(path, resolver.backend) as store:
+        return overview(store, resolver, selected, date or today(), days)
+
+
+def request_with_history(
+    path: Path, resolver: Resolver, request: PlanRequest, with_priorities: bool, seconds: float | None
+) -> PlanRequest:
+    """The request, with the history's priorities and a budget that fits `seconds`.
+
+    A history that cannot be read must not cost a night its tests, so it merely gives no priorities.
+    Only a time budget cannot do without it.
+    """
+    from ck_matrix.history.file import HistoryError, reading
+    from ck_matrix.history.planning import with_history
+
+    try:
+        with reading(path, resolver.backend) as store:
+            return with_history(store, resolver, request, with_priorities, seconds)
+    except HistoryError as error:
+        if seconds is not None:
+            raise
+        _log.warning("warning: the plan is made without the history: %s", error)
+        return request
