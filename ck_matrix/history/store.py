@@ -206,7 +206,7 @@ class HistoryStore:
         for number in self._runs.keys() - {run.number for run in runs}:
             self.connection.execute("DELETE FROM run WHERE id = ?", [number])
         for position, run in enumerate(runs):
-            if position != run.position:
+            if position != self._runs[run.number].position:
                 self.connection.execute("UPDATE run SET position = ? WHERE id = ?", [position, run.number])
         del self._runs
 

@@ -1,6 +1,9 @@
 """Made-up nights on real plans, recorded just as a run's results are."""
 
+import contextlib
 import datetime
+import gzip
+import sqlite3
 import uuid
 
 from ck_matrix import Project, Result, Results
@@ -8,9 +11,10 @@ from ck_matrix.api.history import history_path
 from ck_matrix.history.file import add_run, reading
 from ck_matrix.history.report import run_history
 from ck_matrix.model.results import Attempt
-from tests.helpers import edit
+from tests.helpers import REPO, edit
 
 FIRST = datetime.date(2026, 1, 1)
+RELEASED = REPO / "tests" / "released" / "history"
 
 
 def with_devices(root):
@@ -61,3 +65,17 @@ def failing_where(**params):
 
 def states(project):
     return {str(entry.cell): entry for entry in project.history().cells}
+
+
+def released_history(project):
+    """Give the project the history that the first release wrote."""
+    path = history_path(project)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(gzip.decompress((RELEASED / "format-1.sqlite.gz").read_bytes()))
+    return path
+
+
+def query(root, sql):
+    path = root / "reports" / "history.sqlite"
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()

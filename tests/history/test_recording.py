@@ -12,15 +12,9 @@ import pytest
 from ck_matrix import InputError, Project, RunOptions
 from ck_matrix.history import file
 from tests.helpers import commit_all, edit, plant
-from tests.history.nights import night, states
+from tests.history.nights import night, query, states
 
 REPORTS = ("results.json", "junit.xml", "summary.md", "report.html")
-
-
-def query(root, sql):
-    path = root / "reports" / "history.sqlite"
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        return connection.execute(sql).fetchall()
 
 
 def runs_and_results(root):
