@@ -55,6 +55,7 @@ class EditKind(enum.Enum):
     EXPECTATION_CHANGED = _REVIEW, "expectation {subject} demands {after} in place of {before}"
     PROBLEM_ADDED = _REVIEW, "the problem {subject} runs on more targets"
     PROBLEM_RESIZED = _REVIEW, "the problem {subject} runs at other sizes"
+    PROBLEMS_SAMPLED = _REVIEW, "the problems of space {subject} change, and only some targets were compared"
     VALUE_HELD_OFF = _REVIEW, "{after} is added, but note {subject} supports only other values"
     NOTE_TEXT_UNCHANGED = _REVIEW, "the constraint of note {subject} changes, but its text does not"
     OP_WITHOUT_SPACE = _REVIEW, "the new op {subject} has no space, so nothing builds it"

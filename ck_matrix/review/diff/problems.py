@@ -74,10 +74,13 @@ def problem_edits(matrices: MatrixPair) -> Iterator[Edit]:
             if set(old_specs) == set(new_specs):
                 continue
             points = matrices.head_resolvers[spaces.backend].points(cell)
-            if points.count:
-                rows = _distinct_rows(spaces, points, [*old_specs, *new_specs])
-                for kind, subject in compare(old_specs, new_specs, rows):
-                    yield Edit(kind, subject, backend=spaces.backend, cells=(cell,))
+            if not points.count:
+                continue
+            rows, is_complete = _distinct_rows(spaces, points, [*old_specs, *new_specs])
+            for kind, subject in compare(old_specs, new_specs, rows):
+                yield Edit(kind, subject, backend=spaces.backend, cells=(cell,))
+            if not is_complete:
+                yield Edit(EditKind.PROBLEMS_SAMPLED, spaces.head.name, backend=spaces.backend, cells=(cell,))
 
 
 def _is_unedited(spaces: SpacePair) -> bool:
@@ -105,8 +108,10 @@ def _bind(space: CellSpace) -> tuple[_BoundSpec, ...]:
     return tuple(specs)
 
 
-def _distinct_rows(spaces: SpacePair, points: Points, specs: Sequence[_BoundSpec]) -> tuple[_Values, ...]:
-    """The combinations that the head's valid targets have in the parameters that any problem reads."""
+def _distinct_rows(
+    spaces: SpacePair, points: Points, specs: Sequence[_BoundSpec]
+) -> tuple[tuple[_Values, ...], bool]:
+    """The combinations that valid targets have in the parameters that problems read, and if that is all."""
     read: set[str] = set()
     trials = 0
     for spec in specs:
@@ -115,7 +120,8 @@ def _distinct_rows(spaces: SpacePair, points: Points, specs: Sequence[_BoundSpec
     names = list(points.params)
     columns = [column for column, name in enumerate(names) if name in read]
     most_rows = max(1, _MOST_EVALUATIONS // trials)
-    if math.prod(points.sizes[column] for column in columns) <= most_rows:
+    is_complete = min(points.count, math.prod(points.sizes[column] for column in columns)) <= most_rows
+    if is_complete:
         codes = points.combinations(columns)
     else:
         codes = points.sample(most_rows, np.random.RandomState(0))
@@ -130,7 +136,7 @@ def _distinct_rows(spaces: SpacePair, points: Points, specs: Sequence[_BoundSpec
     for row in codes.tolist():
         values = [(names[column], points.params[names[column]][row[column]]) for column in columns]
         rows[(*values, *dropped)] = None
-    return tuple(rows)
+    return tuple(rows), is_complete
 
 
 def _compare(

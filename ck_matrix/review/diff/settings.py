@@ -115,8 +115,12 @@ def _command_edits(spaces: SpacePair, key: str, old: list[_Command], new: list[_
         before, after = _most_alike(gone, arrived)
         gone.remove(before)
         arrived.remove(after)
-        # A build may drop a flag and check as much as before. A run that drops one may not.
-        if key == "run" and _loses_argument(spaces, before, after):
+        if key == "run":
+            is_loss = _loses_argument(spaces, before, after)
+        else:
+            # A build may drop a flag and check as much as before, unless it drops the notes' options.
+            is_loss = "{needs}" in before and "{needs}" not in after
+        if is_loss:
             losses.append(Edit(EditKind.ARGUMENT_REMOVED, key, _line([before]), _line([after])))
     for command in gone:
         losses.append(Edit(EditKind.COMMAND_REMOVED, key, _line([command])))
