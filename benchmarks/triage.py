@@ -1,7 +1,7 @@
-"""Plant faults in gemm_universal's `ck` space, and see whether `triage --confirm` finds their targets.
+"""Plant faults in the bundled spaces, and see whether triage names their targets.
 
 Nothing is built: a target's result comes from the planted condition and the matrix's own known failures.
-An answer is exact if it holds for the same targets as the fault does, out of all those of the plan's ops.
+An answer is exact if it holds for the same targets as the fault does, out of all those of the plan's cells.
 """
 
 from __future__ import annotations
@@ -10,168 +10,269 @@ import datetime
 import random
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from benchmarks.figures import ROOT, Figure
 from ck_matrix import Project, Result, Results, Target
+from ck_matrix.model.signatures import signature
 from ck_matrix.model.targets import Scalar
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.summary import summary_markdown
 from ck_matrix.resolve.jobs import make_jobs
-from ck_matrix.run.verdicts import against_known
 from ck_matrix.triage.conditions import value_of
+from ck_matrix.triage.grouping import triage
 from ck_matrix.triage.groups import Group
-from ck_matrix.triage.inquiry import triage
 
 OP = "gemm_universal"
 DATE = datetime.date(2026, 3, 2)
 
-Fault = Mapping[str, Sequence[Scalar]]
+Values = Mapping[str, Sequence[Scalar]]
+
+_WORDINGS = [
+    "{output}[{row}] is 1.5, not 2.25 within 0.01",
+    "checksum of {output} differs",
+    "Assertion allclose({output}) failed in row {row}",
+    "found garbage in buffer {output} after the kernel ended",
+]
 
 
-class Trial:
-    """One day's plan, and every target of the back end to judge by."""
+@dataclass(frozen=True, slots=True)
+class Fault:
+    values: Values
+    messages: Mapping[str, str]
+    """By op."""
 
-    def __init__(self, project: Project, budget: int | None = None, ops: Sequence[str] = ()) -> None:
-        where = {"op": ops} if ops else {}
-        self.resolver = project.resolver("ck")
-        self.plan = project.sample(backend="ck", date=DATE, budget=budget, where=where)
-        targets = self.plan.targets
-        self.healthy = self.results(targets, None)
-        self.planned = [target for target in targets if target.cell.op == OP]
+    def hits(self, target: Target) -> bool:
+        return all(value_of(target, name) in values for name, values in self.values.items())
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Whether triage was right about one seed."""
+
+    unconfirmed: bool
+    confirmed: bool
+    runs: int
+
+
+class Testbed:
+    """One day's plan, and every target of its cells to judge by."""
+
+    __test__ = False
+
+    def __init__(self, project: Project, backend: str, budget: int | None = None, **where: Any) -> None:
+        self.resolver = project.resolver(backend)
+        self.plan = project.sample(backend=backend, date=DATE, budget=budget, where=where)
+        self.healthy = self.run(self.plan.targets, [])
+
+        # For each name and value, a mask of the targets that have it. Triage's own table plays no part.
         cells = project.cells(where)
-        counts = [self.resolver.points(cell).count for cell in cells]
-        self.space = {
-            name: np.repeat([str({"op": cell.op, **cell.values}.get(name)) for cell in cells], counts)
-            for name in ["op", *project.matrix.axes]
-        }
-        points = [
-            point
-            for cell, count in zip(cells, counts, strict=True)
-            for point in self.resolver.points(cell).values(range(count))
-        ]
-        self.space |= {
-            name: np.array([own.get(name) for own in points], object) for name in set().union(*points)
-        }
-        taken = {name: set(column[self.space["op"] == OP].tolist()) for name, column in self.space.items()}
-        self.values = {name: sorted(own) for name, own in sorted(taken.items()) if len(own) > 1}
-        self.masks: dict[tuple[str, Scalar], Any] = {}
+        self._size = sum(self.resolver.points(cell).count for cell in cells)
+        self._masks: defaultdict[tuple[str, Scalar], Any] = defaultdict(lambda: np.zeros(self._size, bool))
+        start = 0
+        for cell in cells:
+            points = self.resolver.points(cell)
+            codes = points.sample(points.count, np.random.RandomState(0))
+            span = slice(start, start + len(codes))
+            for name, value in (("op", cell.op), *cell.coordinates):
+                self._masks[name, value][span] = True
+            for column, (name, values) in enumerate(points.params.items()):
+                for code in range(len(values)):
+                    self._masks[name, values[code]][span] = codes[:, column] == code
+            start = span.stop
 
-    def results(self, targets: Sequence[Target], fault: Fault | None) -> list[Result]:
-        """The targets of the matrix's known failures fail too, and so hide the planted fault."""
+    def run(self, targets: Sequence[Target], faults: Sequence[Fault]) -> list[Result]:
+        """The targets of the matrix's known failures fail as ever, and so hide the planted faults."""
         known = make_jobs(self.resolver, targets).known_failures
-        return [
-            against_known(
-                _result(own, own.id in known or (fault is not None and _hits(fault, own))),
-                known.get(own.id, ()),
-            )
-            for own in targets
-        ]
+        results = []
+        for target in targets:
+            status: Any = "known-failure" if target.id in known else "passed"
+            results.append(_with_faults(Result(target, status, target.cell.get("gfx")), faults))
+        return results
 
-    def plant(self, seed: int, is_wide: bool) -> tuple[Fault, list[Result]]:
-        """Draw values of one to three parameters until the plan has a target with them.
+    def night(self, faults: Sequence[Fault]) -> list[Result]:
+        return [_with_faults(result, faults) for result in self.healthy]
 
-        A wide fault may have axes among them, and two values of each.
-        """
-        choose = random.Random(seed)
-        names = [
-            name for name, values in self.values.items() if is_wide or name not in self.resolver.matrix.axes
-        ]
-        while True:
-            fault: dict[str, list[Any]] = {"op": [OP]}
-            for name in choose.sample(names, 1 + seed % 3):
-                fault[name] = choose.choices(self.values[name], k=1 + is_wide)
-            hit = {own.id for own in self.planned if _hits(fault, own)}
-            results = [
-                _result(own.target, True) if own.target.id in hit and own.status == "passed" else own
-                for own in self.healthy
-            ]
-            if any(own.failed for own in results) and any(own.status == "passed" for own in results):
-                return fault, results
+    def choices(self, op: str, with_axes: bool = False) -> dict[str, list[Scalar]]:
+        """The names whose value varies among the op's targets, with those values."""
+        taken = defaultdict(list)
+        for (name, value), mask in list(self._masks.items()):
+            if (with_axes or name not in self.resolver.matrix.axes) and (mask & self._masks["op", op]).any():
+                taken[name].append(value)
+        return {name: sorted(taken[name]) for name in sorted(taken) if len(taken[name]) > 1}
 
-    def extent(self, *conditions: Fault) -> Any:
-        inside = np.ones(len(self.space["op"]), bool)
-        for name, values in (item for own in conditions for item in own.items()):
-            for value in values:
-                if (name, value) not in self.masks:
-                    self.masks[name, value] = self.space[name] == value
-            inside &= np.any([self.masks[name, value] for value in values], axis=0)
-        return inside
+    def extent(self, *conditions: Values) -> Any:
+        """A mask of the targets that meet all the conditions."""
+        meets = np.ones(self._size, bool)
+        for condition in conditions:
+            for name, values in condition.items():
+                meets &= np.any([self._masks[name, value] for value in values], axis=0)
+        return meets
 
-    def is_exact(self, fault: Fault, groups: Sequence[Group]) -> bool:
-        named = [
-            self.extent(own.scope, {one.name: one.values for one in own.condition.clauses}) for own in groups
-        ]
-        return np.array_equal(np.any(named, axis=0), self.extent(fault))
+    def is_exact(self, faults: Sequence[Fault], groups: Sequence[Group]) -> bool:
+        """Whether there is one group for each fault, with the very targets of that fault."""
+        named = [self.extent(group.scope, group.condition.record()).tobytes() for group in groups]
+        return sorted(named) == sorted(self.extent(fault.values).tobytes() for fault in faults)
 
-    def attempt(self, seed: int, is_wide: bool = False) -> tuple[bool, bool, int, int]:
-        """Whether it is exact without and with confirming; the further runs, and their rounds."""
-        fault, results = self.plant(seed, is_wide)
-        rounds: list[int] = []
+    def score(self, faults: Sequence[Fault]) -> Score:
+        night = self.night(faults)
+        further: list[Target] = []
 
         def run(targets: Sequence[Target]) -> list[Result]:
-            rounds.append(len(targets))
-            return self.results(targets, fault)
+            further.extend(targets)
+            return self.run(targets, faults)
 
-        before, after = triage(self.resolver, results), triage(self.resolver, results, run)
-        return self.is_exact(fault, before), self.is_exact(fault, after), sum(rounds), len(rounds)
+        unconfirmed = self.is_exact(faults, triage(self.resolver, night))
+        confirmed = self.is_exact(faults, triage(self.resolver, night, run))
+        return Score(unconfirmed, confirmed, len(further))
+
+    def is_exact_without_joining(self, faults: Sequence[Fault]) -> bool:
+        """The baseline: whether each signature gets the right condition when it is explained by itself."""
+        night = self.night(faults)
+        by_signature = defaultdict(list)
+        for result in night:
+            by_signature[signature(result) if result.failed else ""].append(result)
+        others = by_signature.pop("")
+        for failures in by_signature.values():
+            if not self.is_exact(faults, triage(self.resolver, others + failures)):
+                return False
+        return True
 
 
-def _hits(fault: Fault, target: Target) -> bool:
-    return all(value_of(target, name) in values for name, values in fault.items())
+def _with_faults(result: Result, faults: Sequence[Fault]) -> Result:
+    for fault in faults:
+        if result.status == "passed" and fault.hits(result.target):
+            return Result(result.target, "wrong", result.ran_on, error=fault.messages[result.target.cell.op])
+    return result
 
 
-def _result(target: Target, fails: bool) -> Result:
-    return Result(
-        target, "wrong" if fails else "passed", target.cell.get("gfx"), not fails, "mismatch" * fails
-    )
+def _draw(choices: Values, draw: random.Random, clauses: int, values: int = 1) -> dict[str, Sequence[Scalar]]:
+    return {name: draw.choices(choices[name], k=values) for name in draw.sample(list(choices), clauses)}
+
+
+def faults_of_one_op(testbed: Testbed, is_wide: bool = False) -> Callable[[int], list[Fault]]:
+    """One to three parameters of one op. A wide fault may have axes too, and two values of each."""
+    choices = testbed.choices(OP, with_axes=is_wide)
+
+    def plant(seed: int) -> list[Fault]:
+        draw = random.Random(seed)
+        while True:  # until the plan has a target that fails and one that passes
+            fault = Fault({"op": [OP], **_draw(choices, draw, 1 + seed % 3, 1 + is_wide)}, {OP: "mismatch"})
+            if {"wrong", "passed"} <= {result.status for result in testbed.night([fault])}:
+                return [fault]
+
+    return plant
+
+
+def faults_across_ops(testbed: Testbed) -> Callable[[int], list[Fault]]:
+    """One to three parameters, in every op. Ops name their output, and for odd seeds differ in wording."""
+    choices = testbed.choices(OP)
+
+    def plant(seed: int) -> list[Fault]:
+        draw = random.Random(seed)
+        messages = {}
+        for letter, op in zip("abcdefghijklmnopqrstuvwxyz", testbed.resolver.matrix.ops, strict=False):
+            wording = draw.choice(_WORDINGS) if seed % 2 else _WORDINGS[0]
+            messages[op] = wording.format(output=f"out_{letter}", row=draw.randrange(100))
+        while True:  # until the plan meets it in two ops
+            fault = Fault(_draw(choices, draw, 1 + seed % 3), messages)
+            if len({result.target.cell.op for result in testbed.night([fault]) if result.failed}) > 1:
+                return [fault]
+
+    return plant
+
+
+def pairs_of_faults(testbed: Testbed, messages: tuple[str, str]) -> Callable[[int], list[Fault]]:
+    """Two faults of two parameters each, with no parameter in common."""
+    choices = testbed.choices(OP)
+    first_messages, second_messages = (dict.fromkeys(testbed.resolver.matrix.ops, text) for text in messages)
+
+    def plant(seed: int) -> list[Fault]:
+        draw = random.Random(seed)
+        while True:  # until the plan meets each of them where the other is absent
+            values = list(_draw(choices, draw, 4).items())
+            faults = [Fault(dict(values[:2]), first_messages), Fault(dict(values[2:]), second_messages)]
+            passing = [result.target for result in testbed.healthy if result.status == "passed"]
+            hits = {(faults[0].hits(target), faults[1].hits(target)) for target in passing}
+            if {(True, False), (False, True)} <= hits:
+                return faults
+
+    return plant
 
 
 def _figures(
-    name: str, trial: Trial, faults: int, is_wide: bool = False, has_goal: bool = False
+    name: str, testbed: Testbed, plant: Callable[[int], list[Fault]], goal: str = ""
 ) -> list[Figure]:
-    before, after, runs, rounds = zip(*(trial.attempt(seed, is_wide) for seed in range(faults)), strict=True)
-    effort = f"{statistics.fmean(runs):.1f} in {statistics.fmean(rounds):.1f} rounds, at most {max(runs)}"
+    scores = [testbed.score(plant(seed)) for seed in range(100)]
+    confirmed = sum(score.confirmed for score in scores)
+    unconfirmed = sum(score.unconfirmed for score in scores)
+    runs = [score.runs for score in scores]
     return [
-        Figure(
-            f"{name}: exact, of {faults}",
-            f"{sum(after)}",
-            f"{sum(before)} without --confirm",
-            "95" * has_goal,
-        ),
-        Figure(f"{name}: further runs", effort, goal="20" * has_goal),
+        Figure(f"{name}: exact, of 100", f"{confirmed}", f"{unconfirmed} without --confirm", goal),
+        Figure(f"{name}: further runs", f"{statistics.fmean(runs):.1f}, at most {max(runs)}"),
     ]
 
 
-def _reporting(trial: Trial) -> Figure:
+def _joining(name: str, testbed: Testbed, goal: str = "") -> list[Figure]:
+    plant = faults_across_ops(testbed)
+    joined = apart = 0
+    for faults in map(plant, range(100)):
+        joined += testbed.is_exact(faults, triage(testbed.resolver, testbed.night(faults)))
+        apart += testbed.is_exact_without_joining(faults)
+    return [
+        Figure(
+            f"{name}, messages vary by op: one exact group without --confirm, of 100",
+            f"{joined}",
+            f"{apart} with the right condition for each signature by itself",
+            goal,
+        ),
+        *_figures(f"{name}, messages vary by op", testbed, plant, "95"),
+        *_figures(f"{name}, two faults, one message", testbed, pairs_of_faults(testbed, ("bad", "bad"))),
+        *_figures(f"{name}, two faults, two messages", testbed, pairs_of_faults(testbed, ("bad", "worse"))),
+    ]
+
+
+def _reporting(testbed: Testbed) -> Figure:
     """One planted fault, and one target in twenty failing at random with one of 50 messages."""
-    _, planted = trial.plant(0, is_wide=False)
-    draw, plan = random.Random(0), trial.plan
-    results = tuple(
-        Result(own.target, "crashed", own.ran_on, error="x" * draw.randint(1, 50))
-        if draw.random() < 0.05
-        else own
-        for own in planted
-    )
+    draw, plan = random.Random(0), testbed.plan
+    results = testbed.night(faults_of_one_op(testbed)(0))
+    for place, result in enumerate(results):
+        if draw.random() < 0.05:
+            results[place] = Result(result.target, "crashed", result.ran_on, error="x" * draw.randint(1, 50))
     run = Results(
-        "run", plan.id, plan.backend, plan.tier, plan.date, plan.date, plan.axes, plan.device_axis, results
+        "run",
+        plan.id,
+        plan.backend,
+        plan.tier,
+        plan.date,
+        plan.date,
+        plan.axes,
+        plan.device_axis,
+        tuple(results),
     )
-    started = time.perf_counter()
-    findings = Findings(run, triage(trial.resolver, results))
-    summary = summary_markdown(trial.resolver.matrix, plan, findings)
-    name = f"triage and summary.md of {len(results):,} results, {sum(own.failed for own in results):,} failed"
-    return Figure(name, f"{time.perf_counter() - started:.1f} s, {len(summary) / 1000:.0f} kB")
+    started = time.process_time()
+    summary = summary_markdown(
+        testbed.resolver.matrix, plan, Findings(run, triage(testbed.resolver, results))
+    )
+    seconds = time.process_time() - started
+    failed = sum(result.failed for result in results)
+    name = f"triage and summary.md of {len(results):,} results, {failed:,} failed"
+    return Figure(name, f"{seconds:.1f} s of CPU, {len(summary) / 1000:.0f} kB")
 
 
 def measure() -> list[Figure]:
     project = Project.open(ROOT)
-    day, thin = Trial(project), Trial(project, budget=4, ops=[OP])
+    day, thin = Testbed(project, "ck"), Testbed(project, "ck", budget=4, op=OP)
     return [
-        *_figures("the day's plan of 32,000", day, 100, has_goal=True),
-        *_figures("a plan of 16 in that op alone", thin, 100),
-        *_figures("the same, with axes and lists of values", thin, 100, is_wide=True),
+        *_figures("ck, the day's plan", day, faults_of_one_op(day), goal="95"),
+        *_figures("ck, 16 targets of one op", thin, faults_of_one_op(thin)),
+        *_figures("the same, with axes and lists of values", thin, faults_of_one_op(thin, is_wide=True)),
+        *_joining("triton, 2,000 targets", Testbed(project, "triton", budget=2000, gfx="gfx942"), goal="95"),
+        *_joining("triton, 200 targets", Testbed(project, "triton", budget=200, gfx="gfx942")),
         _reporting(day),
     ]

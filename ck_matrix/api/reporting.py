@@ -14,7 +14,7 @@ from ck_matrix.model.results import Results
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.write import write_findings, write_results
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.triage.inquiry import triage
+from ck_matrix.triage.grouping import triage
 
 __all__ = ["report"]
 

@@ -41,7 +41,7 @@ def triage(
     To `confirm`, neighbours run unrecorded, with the run's own settings unless `options` give others.
     """
     from ck_matrix.run.execute import execute
-    from ck_matrix.triage import inquiry
+    from ck_matrix.triage import grouping
 
     plan, results = load_run(find_run(project, run))
     resolver, chosen = project.resolver_for(plan), _like_the_run(results, options or RunOptions())
@@ -54,8 +54,8 @@ def triage(
             raise InputError(f"the confirming runs stopped, because {answers.stopped}")
         return answers.results
 
-    return inquiry.triage(
-        resolver, results.results, run_targets if confirm else None, most_runs or inquiry.MOST_RUNS
+    return grouping.triage(
+        resolver, results.results, run_targets if confirm else None, most_runs or grouping.MOST_RUNS
     )
 
 

@@ -11,7 +11,7 @@ from ck_matrix.history.failures import OpenFailures, by_signature
 from ck_matrix.history.regressions import EARLIER_RUNS_NEEDED
 from ck_matrix.history.report import RunHistory
 from ck_matrix.model.results import Result, Results
-from ck_matrix.model.signatures import signature
+from ck_matrix.model.signatures import signature, telling_line
 from ck_matrix.render.text import count
 from ck_matrix.triage.groups import Group
 
@@ -30,19 +30,36 @@ class Findings:
 
     def since(self, group: Group) -> RecordedRun | None:
         """The first earlier night with a failure like the group's that is still open."""
-        if not self.history or not self.history.previous:
-            return None
-        for failure in self.history.open_failures:
-            if failure.first_bad.position > self.history.previous.position:
-                break
-            if failure.signature == group.signature and group.condition.holds(failure.target):
-                return failure.first_bad
-        return None
+        return next(iter(self._first_nights(group).values()), None)
 
     def age(self, group: Group) -> str:
         if not self.history or not self.history.previous:
             return ""
-        return f"since {since}" if (since := self.since(group)) else "new"
+        if not (since := self.since(group)):
+            return "new"
+        new = self._new_failures(group)
+        return f"since {since}; {len(new):,} with a new message" if new else f"since {since}"
+
+    def _first_nights(self, group: Group) -> dict[str, RecordedRun]:
+        """For each of the group's signatures that an earlier night left open, the first; oldest first."""
+        nights: dict[str, RecordedRun] = {}
+        if not self.history or not self.history.previous:
+            return nights
+        for failure in self.history.open_failures:
+            if failure.first_bad.position > self.history.previous.position:
+                break
+            if failure.signature in group.by_signature and group.condition.holds(failure.target):
+                nights.setdefault(failure.signature, failure.first_bad)
+        return nights
+
+    def _new_failures(self, group: Group) -> list[Result]:
+        """Judged by signature, so that a new kind of failure is news even where it joins an old group."""
+        old = self._first_nights(group)
+        new: list[Result] = []
+        for text, failures in group.by_signature.items():
+            if text not in old:
+                new += failures
+        return new
 
     def commit_range(self, group: Group) -> list[str]:
         """A sentence on the closest good and bad commits of one of the group's targets, if any has both."""
@@ -89,10 +106,12 @@ class Findings:
         """A sentence for each thing that is new."""
         lines = []
         if history := self.history:
-            new = [group for group in self.groups if self.age(group) == "new"]
-            lines += _some(
-                [f"New failure in {count(len(group.failures), 'target')}: {group.signature}" for group in new]
-            )
+            novelties = []
+            for group in self.groups if history.previous else ():
+                if new := self._new_failures(group):
+                    message = f"{new[0].status}: {telling_line(new[0].error)}".removesuffix(": ")
+                    novelties.append(f"New failure in {count(len(new), 'target')}: {message}")
+            lines += _some(novelties)
             fixes = []
             for fixed in history.fixed:
                 targets = count(fixed.targets, "target")

@@ -10,12 +10,13 @@ from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import best_by_problem, by_op, evidence, headline
 from ck_matrix.sample.describe import describe_plan
-from ck_matrix.triage.describe import remarks
+from ck_matrix.triage.groups import message_of
 
 __all__ = ["summary_markdown"]
 
 _MOST_LISTED = 50
 _MOST_GROUPS = 20
+_MOST_MESSAGES = 3
 
 
 def summary_markdown(matrix: Matrix, plan: Plan, findings: Findings) -> str:
@@ -46,9 +47,10 @@ def _groups(findings: Findings) -> str:
     items = []
     for group in findings.groups[:_MOST_GROUPS]:
         age = findings.age(group)
-        title = f"- **{len(group.failures):,}{f', {escape(age)}' if age else ''}:** {code(group.signature)}"
+        title = f"- **{group.tally}{f', {escape(age)}' if age else ''}:** {escape(group.finding)}"
         lines = [
-            *map(escape, remarks(group)),
+            *(code(message_of(example)) for example in group.examples(_MOST_MESSAGES)),
+            *map(escape, group.remarks()),
             *map(escape, findings.commit_range(group)),
             code(findings.results.repeat_command(group.failures[0].target)),
         ]

@@ -7,37 +7,20 @@ from ck_matrix.render.text import count
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import by_op, evidence, headline
-from ck_matrix.triage.describe import heading
 
 __all__ = ["terminal_report"]
 
-_MOST_FAILURES = 300
 _MOST_GROUPS = 10
+_MOST_COMMANDS = 3
+"""For one group."""
 
 
 def terminal_report(findings: Findings) -> str:
-    """What matters most comes last, where it stays in view."""
+    """The groups of failures come first. The verdict comes last, where it stays in view."""
     results = findings.results
-    failures = [result for result in results.results if result.failed]
-    listed = [
-        f"{one.status}: {one.target.cell}: {telling_line(one.error)}\n  {results.repeat_command(one.target)}"
-        for one in failures[:_MOST_FAILURES]
-    ]
-    if len(failures) > _MOST_FAILURES:
-        listed.append(
-            f"junit.xml has the commands for the other {len(failures) - _MOST_FAILURES:,} failures."
-        )
-    groups = [
-        f"{heading(group)}{f' [{age}]' if (age := findings.age(group)) else ''}\n  {group.finding}"
-        for group in findings.groups[:_MOST_GROUPS]
-        if len(results.results) > 1
-    ]
-    if len(findings.groups) > _MOST_GROUPS:
-        groups.append(f"`ck-matrix triage` shows the other {len(findings.groups) - _MOST_GROUPS:,} groups.")
     parts = [
+        *_groups(findings),
         [by_op(results, markdown=False)],
-        listed,
-        groups,
         findings.changes(),
         _still_open(findings),
         [speed] if (speed := findings.unjudged_speed()) else [],
@@ -56,3 +39,28 @@ def _still_open(findings: Findings) -> list[str]:
     if (more := len(groups) - _MOST_GROUPS) > 0:
         lines.append(f"And {count(more, 'smaller group')}; see `ck-matrix history --failing`.")
     return lines
+
+
+def _groups(findings: Findings) -> list[list[str]]:
+    """A paragraph for each group: its condition, then a few real messages, each with its command."""
+    results = findings.results
+    paragraphs = []
+    failures_left = sum(len(group.failures) for group in findings.groups)
+    for group in findings.groups[:_MOST_GROUPS]:
+        lines = []
+        if len(results.results) > 1:  # a target that ran alone has nothing to be compared with
+            age = findings.age(group)
+            lines.append(f"{group.tally}{f' [{age}]' if age else ''}: {group.finding}")
+        lines += [f"  {remark}" for remark in group.remarks()]
+        examples = group.failures if len(group.failures) <= _MOST_COMMANDS else group.examples(_MOST_COMMANDS)
+        for failure in examples:
+            lines.append(f"  {failure.status}: {failure.target.cell}: {telling_line(failure.error)}")
+            lines.append(f"    {results.repeat_command(failure.target)}")
+        failures_left -= len(examples)
+        paragraphs.append(lines)
+    pointers = []
+    if len(findings.groups) > _MOST_GROUPS:
+        pointers.append(f"`ck-matrix triage` shows the other {len(findings.groups) - _MOST_GROUPS:,} groups.")
+    if failures_left:
+        pointers.append(f"junit.xml has the commands for the other {count(failures_left, 'failure')}.")
+    return [*paragraphs, pointers]

@@ -1,9 +1,14 @@
-"""Targets as rows of small numbers, with a column for `op`, for each axis and for each parameter."""
+"""Targets as rows of small numbers, with a column for `op`, for each axis and for each parameter.
+
+A value's code is its place in the column's domain, counted from 1. Code 0 means that the target lacks the
+column. A condition is then a *box*: for some columns, the codes that are allowed. Testing a clause on all the
+targets of a night is one table look-up in NumPy.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,99 +16,128 @@ from numpy.typing import NDArray
 
 from ck_matrix.load.params import in_order
 from ck_matrix.model.targets import Cell, Scalar, Target
+from ck_matrix.resolve.points import Codes
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.triage.conditions import Clause, Condition
+from ck_matrix.triage.conditions import Clause, Condition, clause_name
 
-__all__ = ["Array", "Box", "Features", "inside"]
+__all__ = ["OP_COLUMN", "Array", "Box", "FeatureTable", "inside", "outside"]
 
 Array = NDArray[Any]
 
 Box = dict[int, Array]
 """For some columns, a mask of the codes that are allowed."""
 
+OP_COLUMN = 0
 
-def inside(box: Box, rows: Array) -> Array:
-    """The numbers of the rows that lie in the box."""
-    numbers = np.arange(len(rows))
-    for column in sorted(box, key=lambda column: box[column].mean()):
-        codes = rows[:, column] if len(numbers) == len(rows) else rows[:, column][numbers]
-        numbers = numbers[box[column].take(codes)]
+
+def inside(box: Box, rows: Array, among: Array | None = None) -> Array:
+    """The numbers of the rows that lie in the box, out of all or of those in `among`."""
+    numbers = np.arange(len(rows)) if among is None else among
+    # The narrowest clause goes first, which leaves the others few rows to look at.
+    for column in sorted(box, key=lambda column: np.count_nonzero(box[column]) / len(box[column])):
+        if not len(numbers):
+            break
+        numbers = numbers[box[column].take(rows[:, column].take(numbers))]
     return numbers
 
 
-class Features:
-    """Code 0 means that a target lacks the column. Values count from 1."""
+def outside(box: Box, rows: Array) -> Array:
+    """A mask of the shape of `rows`: where a row has a value that the box does not allow."""
+    is_outside = np.zeros(rows.shape, bool, order="F")
+    for column, allowed in box.items():
+        is_outside[:, column] = (~allowed).take(rows[:, column])
+    return is_outside
 
-    def __init__(self, resolver: Resolver, targets: Sequence[Target]) -> None:
-        self._resolver, matrix = resolver, resolver.matrix
-        alike: defaultdict[tuple[Cell, tuple[str, ...]], list[int]] = defaultdict(list)
+
+class FeatureTable:
+    """`rows` has one for each target. Without a resolver, the domains are what the targets have."""
+
+    def __init__(self, resolver: Resolver | None, targets: Sequence[Target]) -> None:
+        # Targets with one cell and the same parameters are encoded together, a column at a time.
+        batches: defaultdict[tuple[Cell, tuple[str, ...]], list[int]] = defaultdict(list)
         for number, target in enumerate(targets):
-            alike[target.cell, tuple(target.params)].append(number)
-        columns = {
-            key: dict(
-                zip(key[1], zip(*(targets[own].params.values() for own in numbers), strict=True), strict=True)
-            )
-            for key, numbers in alike.items()
-        }
-        cells = {cell for cell, _ in alike}
-        spaces = [space for op in {cell.op for cell in cells} if (space := resolver.space(op))]
-        listed = [{name: param.values for name, param in space.params.items()} for space in spaces]
-        values: defaultdict[str, set[Scalar]] = defaultdict(set)
-        for lists in (*listed, *columns.values()):  # the matrix may have changed since the run
-            for name, own in lists.items():
-                values[name].update(own)
-        axes = {name: list(axis.values) for name, axis in matrix.axes.items()}
-        for name, value in sorted({pair for cell in cells for pair in cell.coordinates}):
-            axes.setdefault(name, []).extend({value}.difference(axes.get(name, ())))
-        self.domains: dict[str, tuple[Scalar, ...]] = {
-            "op": tuple(dict.fromkeys([*matrix.ops, *sorted(cell.op for cell in cells)])),
-            **{name: tuple(own) for name, own in axes.items()},
-            **{name: in_order(own) for name, own in sorted(values.items())},
-        }
+            batches[target.cell, tuple(target.params)].append(number)
+        values_by_batch = {}
+        for (cell, names), numbers in batches.items():
+            points = [targets[number].params.values() for number in numbers]
+            columns = zip(*points, strict=True)
+            values_by_batch[cell, names] = dict(zip(map(clause_name, names), columns, strict=True))
+
+        self.domains = _domains(resolver, {cell for cell, _ in batches}, values_by_batch.values())
         self.names = list(self.domains)
-        self._of_cell = 1 + len(axes)
-        self._codes: dict[str, dict[Scalar | None, int]] = {
-            name: {value: code for code, value in enumerate(own, 1)} for name, own in self.domains.items()
-        }
+        self._columns = {name: column for column, name in enumerate(self.names)}
+        self._codes: dict[str, dict[Scalar, int]] = {}
+        for name, domain in self.domains.items():
+            self._codes[name] = {value: code for code, value in enumerate(domain, 1)}
         self._type = np.min_scalar_type(max(map(len, self.domains.values())))
-        self.rows = self._blank(len(targets))
-        """One for each of the targets."""
-        for key, numbers in alike.items():
-            rows = self._blank(len(numbers))
-            rows[:, : self._of_cell] = self._head(key[0])
-            for name, own in columns[key].items():
-                rows[:, self.names.index(name)] = list(map(self._codes[name].__getitem__, own))
+
+        # Stored by column, because every search reads whole columns.
+        self.rows = np.zeros((len(targets), len(self.names)), self._type, order="F")
+        for (cell, names), numbers in batches.items():
+            rows = self._rows_of_cell(cell, len(numbers))
+            for name, values in values_by_batch[cell, names].items():
+                rows[:, self._columns[name]] = list(map(self._codes[name].__getitem__, values))
             self.rows[numbers] = rows
 
-    def rows_of_points(self, cell: Cell, codes: Array) -> Array:
-        """`codes` are those of `Points.codes`."""
-        rows = self._blank(len(codes))
-        rows[:, : self._of_cell] = self._head(cell)
-        for column, (name, values) in enumerate(self._resolver.points(cell).params.items()):
-            table = np.array([self._codes[name].get(value, 0) for value in values], self._type)
-            rows[:, self.names.index(name)] = table.take(codes[:, column])
+    def rows_of_points(self, cell: Cell, params: Mapping[str, Sequence[Scalar]], codes: Codes) -> Array:
+        """Translate points from the codes of their space, whose lists are `params`, to this table's."""
+        rows = self._rows_of_cell(cell, len(codes))
+        for position, (name, values) in enumerate(params.items()):
+            translation = np.array([self._codes[name].get(value, 0) for value in values], self._type)
+            rows[:, self._columns[name]] = translation.take(codes[:, position])
         return rows
+
+    def seen(self, rows: Array, column: int) -> Array:
+        """How many of the rows have each code in the column."""
+        return np.bincount(rows[:, column], minlength=len(self.domains[self.names[column]]) + 1)
 
     def hull(self, rows: Array) -> Box:
         """The smallest box around the rows. A column that one of them lacks cannot be in a condition."""
-        masks = [
-            np.bincount(rows[:, at], minlength=len(own) + 1) > 0
-            for at, own in enumerate(self.domains.values())
-        ]
-        return {column: mask for column, mask in enumerate(masks) if not mask[0]}
+        box = {}
+        for column in np.flatnonzero(rows.all(axis=0)).tolist():
+            box[column] = self.seen(rows, column) > 0
+        return box
 
     def clause(self, box: Box, column: int) -> Clause:
-        domain = self.domains[self.names[column]]
-        return Clause(
-            self.names[column], tuple(domain[code] for code in np.flatnonzero(box[column][1:])), domain
-        )
+        name = self.names[column]
+        domain = self.domains[name]
+        return Clause(name, tuple(domain[place] for place in np.flatnonzero(box[column][1:])), domain)
 
-    def condition(self, box: Box, columns: Iterable[int]) -> Condition:
-        return Condition(tuple(self.clause(box, column) for column in sorted(columns)))
+    def condition(self, box: Box) -> Condition:
+        return Condition(tuple(self.clause(box, column) for column in sorted(box)))
 
-    def _blank(self, rows: int) -> Array:
-        return np.zeros((rows, len(self.names)), self._type, order="F")
+    def _rows_of_cell(self, cell: Cell, count: int) -> Array:
+        rows = np.zeros((count, len(self.names)), self._type, order="F")
+        for name, value in (("op", cell.op), *cell.coordinates):
+            rows[:, self._columns[name]] = self._codes[name][value]
+        return rows
 
-    def _head(self, cell: Cell) -> list[int]:
-        values = {"op": cell.op, **cell.values}
-        return [self._codes[name].get(values.get(name), 0) for name in self.names[: self._of_cell]]
+
+def _domains(
+    resolver: Resolver | None, cells: set[Cell], batches: Iterable[Mapping[str, Sequence[Scalar]]]
+) -> dict[str, tuple[Scalar, ...]]:
+    """The values of `op` and the axes in the matrix's order, then those of the parameters, sorted."""
+    ordered: defaultdict[str, list[Scalar]] = defaultdict(list, op=[])
+    parameters: defaultdict[str, set[Scalar]] = defaultdict(set)
+
+    # Values that no result has count too: `lanes>=4` is true of 4 and 8 only if the space stops at 8.
+    if resolver:
+        ordered["op"] += resolver.matrix.ops
+        for name, axis in resolver.matrix.axes.items():
+            ordered[name] += axis.values
+        for op in {cell.op for cell in cells}:
+            if space := resolver.space(op):
+                for name, param in space.params.items():
+                    parameters[name].update(param.values)
+
+    # The matrix may have changed since the run, or there may be none.
+    for cell in sorted(cells):
+        for name, value in (("op", cell.op), *cell.coordinates):
+            ordered[name].append(value)
+    for batch in batches:
+        for name, values in batch.items():
+            parameters[name].update(values)
+
+    for name in sorted(parameters):
+        ordered[name] += in_order(parameters[name])
+    return {name: tuple(dict.fromkeys(values)) for name, values in ordered.items()}

@@ -33,16 +33,16 @@ def test_new_old_and_mended_failures_are_told_apart_though_their_message_is_one(
         return own if (own := narrow(target)).failed else failing_where(unroll=4, fused=True)(target)
 
     summary, _ = reports(project, 0, narrow)
-    assert "- **14:** `wrong: mismatch`\n  - all 14 have lanes=1; none of 108 passes has\n" in summary
+    assert "- **14 wrong:** all 14 have lanes=1; none of 108 passes has\n  - `mismatch`\n" in summary
     assert "## New" not in summary
 
     summary, terminal = reports(project, 1, both)
-    assert "- **18, new:** `wrong: mismatch`\n  - all 18 have fused=true and unroll=4;" in summary
-    assert "- **14, since 2026-01-01 (commit0):** `wrong: mismatch`\n  - all 14 have lanes=1;" in summary
+    assert "- **18 wrong, new:** all 18 have fused=true and unroll=4;" in summary
+    assert "- **14 wrong, since 2026-01-01 (commit0):** all 14 have lanes=1;" in summary
     assert (
         section(summary, "New since 2026-01-01 (commit0)") == "- New failure in 18 targets: wrong: mismatch"
     )
-    assert "14 wrong: mismatch [since 2026-01-01 (commit0)]\n  all 14 have lanes=1;" in terminal
+    assert "14 wrong [since 2026-01-01 (commit0)]: all 14 have lanes=1;" in terminal
 
     summary, _ = reports(project, 2, narrow)
     assert section(summary, "New since 2026-01-02 (commit1)") == (
@@ -101,12 +101,8 @@ def test_the_reports_stay_short_when_each_of_a_thousand_failures_has_its_own_mes
 
     reports(project, 0, passing)
     summary, terminal = reports(project, 1, judge)
-    assert (
-        "- **956, new:** `wrong: (various messages)`\n  - all 956 have fused=true; none of 976 passes has"
-        in summary
-    )
-    assert "- And 1 smaller group." in summary
-    assert "`ck-matrix triage` shows the other 11 groups." in terminal
-    assert "junit.xml has the commands for the other 676 failures." in terminal
+    assert "- **976 wrong, new:** all 976 have fused=true; none of 976 passes has" in summary
+    assert "  - the message takes 976 forms\n" in summary
+    assert "junit.xml has the commands for the other 973 failures." in terminal
     assert len(summary) < 60_000
-    assert len(terminal.splitlines()) < 700
+    assert len(terminal.splitlines()) < 40

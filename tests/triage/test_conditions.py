@@ -5,34 +5,16 @@ import random
 
 import pytest
 
-from benchmarks.triage import OP, Trial
+from benchmarks.triage import OP, Testbed, faults_of_one_op
 from ck_matrix import Project, Result
 from ck_matrix.model.signatures import signature
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.triage.conditions import value_of
-from ck_matrix.triage.describe import remarks
-from ck_matrix.triage.entries import entries_yaml
-from ck_matrix.triage.inquiry import triage
+from ck_matrix.triage.grouping import triage
+from ck_matrix.triage.quarantine import entries_yaml
 from tests.helpers import REPO, edit
-from tests.history.nights import day, passing, with_devices, wrong
-
-
-def judging(fault):
-    def judge(target):
-        return (
-            wrong(target)
-            if fault(op=target.cell.op, **target.cell.values, **target.params)
-            else passing(target)
-        )
-
-    return lambda targets: list(map(judge, targets))
-
-
-def quarantined_by(project, groups):
-    """The ids that the pasted entries cover."""
-    (project.root / "matrix" / "pasted.yaml").write_text(entries_yaml(project.matrix, groups))
-    pasted = Project.open(project.root)
-    return set(make_jobs(pasted.resolver(), pasted.targets()).known_failures)
+from tests.history.nights import day, with_devices
+from tests.triage.helpers import conditions_of, judging, passing, quarantined_by, wrong
 
 
 @pytest.fixture
@@ -66,9 +48,11 @@ def project(tiny):
 def test_the_pasted_entry_covers_exactly_the_failing_targets(project, fault, conditions):
     run = judging(fault)
     groups = triage(project.resolver(), run(project.sample(date=day(0), budget=40).targets), run)
-    assert sorted(str(group.condition) for group in groups) == conditions
+    assert conditions_of(groups) == conditions
     assert all(group.is_settled for group in groups)
-    assert quarantined_by(project, groups) == {own.target.id for own in run(project.targets()) if own.failed}
+    assert quarantined_by(project, groups) == {
+        result.target.id for result in run(project.targets()) if result.failed
+    }
 
 
 def test_no_smaller_condition_separates(project):
@@ -84,7 +68,7 @@ def test_no_smaller_condition_separates(project):
             for size in range(8)
             for chosen in itertools.combinations(usable, size)
             if not any(
-                all(value_of(own, name) == value_of(failure, name) for name in chosen) for own in passes
+                all(value_of(target, name) == value_of(failure, name) for name in chosen) for target in passes
             )
         )
         assert len(group.condition.clauses) == smallest
@@ -95,14 +79,14 @@ def test_no_smaller_condition_separates(project):
 
 def test_faults_of_two_steps_are_kept_apart(project):
     def run(targets):
-        broken = {own for own in targets if own.params["lanes"] == 4 and own.params["fused"]}
-        others = judging(lambda mode, **_: mode == "yes")(targets)
-        return [
-            Result(own.target, "build-failed", error="no") if own.target in broken else own for own in others
-        ]
+        results = judging(lambda mode, **_: mode == "yes")(targets)
+        for place, target in enumerate(targets):
+            if target.params["lanes"] == 4 and target.params["fused"]:
+                results[place] = Result(target, "build-failed", error="no")
+        return results
 
     groups = triage(project.resolver(), run(project.sample(date=day(0), budget=40).targets), run)
-    assert {(own.signature, str(own.condition), own.is_settled) for own in groups} == {
+    assert {(group.signature, str(group.condition), group.is_settled) for group in groups} == {
         ("wrong: mismatch", "mode=yes", True),
         ("build-failed: no", "fused=true and lanes=4", True),
     }
@@ -114,15 +98,15 @@ def test_a_target_that_was_only_built_is_no_pass_and_its_device_is_left_out(tiny
     def run(targets):
         results = judging(lambda lanes, **_: lanes == 2)(targets)
         return [
-            own if own.target.cell.get("order") == "forward" else Result(own.target, "built")
-            for own in results
+            result if result.target.cell.get("order") == "forward" else Result(result.target, "built")
+            for result in results
         ]
 
     [group] = triage(project.resolver(), run(project.sample(date=day(0)).targets), run)
     assert str(group.condition) == "lanes=2"
     assert "      order: [forward]\n" in entries_yaml(project.matrix, [group])
     assert quarantined_by(project, [group]) == {
-        own.target.id for own in run(list(project.targets())) if own.failed
+        result.target.id for result in run(list(project.targets())) if result.failed
     }
 
 
@@ -145,11 +129,11 @@ def test_failures_without_a_condition_get_no_entry(project, fault, finding):
 
 
 def test_a_space_too_large_to_search_is_not_called_settled(project, monkeypatch):
-    monkeypatch.setattr("ck_matrix.triage.neighbours.MOST_CANDIDATES", 200)
+    monkeypatch.setattr("ck_matrix.triage.confirm.MOST_NEIGHBOURS", 200)
     run = judging(lambda lanes, **_: lanes == 2)
     [group] = triage(project.resolver(), run(project.sample(date=day(0)).targets), run)
     assert not group.is_settled
-    assert remarks(group)[-1].endswith("chosen from a sample of a space too large to search whole")
+    assert group.remarks()[-1].endswith("chosen from a sample of a space too large to search whole")
 
 
 def test_an_entry_names_no_device_when_all_gave_evidence(tiny):
@@ -166,11 +150,12 @@ def test_an_entry_names_no_device_when_all_gave_evidence(tiny):
         "      op: [sum]",
         "    when: lanes == 2",
         "    status: wrong",
+        "    signature: 'wrong: mismatch'",
         "    reason: mismatch",
     ]
 
 
-def test_entries_get_names_of_their_own(project):
+def test_an_entry_does_not_take_the_name_of_another(project):
     groups = triage(project.resolver(), judging(lambda lanes, **_: lanes == 2)(project.targets()))
     quarantined_by(project, groups)
     assert "  wrong-lanes-2-2:" in entries_yaml(Project.open(project.root).matrix, groups)
@@ -197,17 +182,20 @@ def test_signatures_drop_the_particulars(project, error, expected):
 
 
 def test_faults_in_cks_space_are_named_exactly_from_a_thin_plan():
-    trial = Trial(Project.open(REPO), budget=8, ops=[OP])
-    before, after, runs, _ = zip(*map(trial.attempt, range(15)), strict=True)
-    assert sum(before) < sum(after) == 15
-    assert sum(runs) <= 20 * 15
+    testbed = Testbed(Project.open(REPO), "ck", budget=8, op=OP)
+    plant = faults_of_one_op(testbed)
+    scores = [testbed.score(plant(seed)) for seed in range(15)]
+    assert all(score.confirmed for score in scores)
+    assert not all(score.unconfirmed for score in scores)
+    assert sum(score.runs for score in scores) <= 20 * 15
 
 
-def test_cks_own_fault_is_found_from_the_days_plan():
+def test_cks_known_fault_is_found_from_the_days_plan():
     project = Project.open(REPO)
     plan = project.sample(backend="ck", where={"op": OP}, date=day(0), budget=500)
     known = make_jobs(project.resolver("ck"), plan.targets).known_failures
     [group] = triage(
-        project.resolver("ck"), [wrong(own) if own.id in known else passing(own) for own in plan.targets]
+        project.resolver("ck"),
+        [wrong(target) if target.id in known else passing(target) for target in plan.targets],
     )
     assert str(group.condition) == "epilogue=cshuffle, tile_m=192, warp_m=2 and warp_tile_m=32"

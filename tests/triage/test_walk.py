@@ -1,4 +1,4 @@
-"""The owner of the nightly run finds a fault, quarantines it, mends it, and is told to lift the quarantine."""
+"""The owner of the nightly run finds a fault, quarantines it, fixes it, and is told to lift the quarantine."""
 
 import re
 
@@ -21,8 +21,8 @@ def test_from_a_fault_to_the_end_of_its_quarantine(cli, tiny):
     shown, summary = run_night(2)
     assert shown.exit_code == 1
     assert re.match(
-        r"# .*\n\n.*\n\n## Failures\n\n- \*\*\d+, new:\*\* `wrong: mismatch at element #`\n"
-        r"  - all \d+ have lanes=2 and unroll=4; none of \d+ passes has\n",
+        r"# .*\n\n.*\n\n## Failures\n\n- \*\*\d+ wrong, new:\*\* "
+        r"all \d+ have lanes=2 and unroll=4; none of \d+ passes has\n  - `mismatch at element \d+`\n",
         summary,
     )
     assert "## New since 2026-01-01\n\n- New failure in" in summary
