@@ -453,6 +453,17 @@ def test_an_old_entry_that_reads_a_removed_parameter_excuses_nothing(diff):
     assert json.loads(diff(head, base).stdout)["quarantined_targets"] == 16
 
 
+def test_problems_are_compared_across_a_removed_parameter(diff):
+    base = edited(
+        ("spaces.linted.params", {"size": [8, 16]}),
+        ("spaces.linted.problems", [{"sizes": {"n": "size"}}, {"sizes": {"n": 1}}]),
+    )
+    head = edited(("spaces.linted.problems", [{"sizes": {"n": 8}}]))
+    assert messages(diff(head, base), "weakened") == [
+        "the problem {n: 1} no longer runs on some or all targets"
+    ]
+
+
 def test_problems_that_read_too_many_combinations_are_never_called_unchanged(diff):
     side = {"min": 1, "max": 200}
     search = {"steps": {"min": 1, "max": 100}}

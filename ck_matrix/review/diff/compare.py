@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
@@ -14,8 +14,6 @@ from ck_matrix.review.diff.pairs import MatrixPair
 from ck_matrix.review.products import Columns, columns_of
 
 __all__ = ["EDIT_FINDERS", "compare"]
-
-_PLENTY_OF_TARGETS = 10**12
 
 
 def _accepted_warnings(matrices: MatrixPair) -> Iterator[Edit]:
@@ -80,7 +78,7 @@ def compare(base: Side, head: Side) -> Difference:
         lost=cells.group_by_cause(cells.lost_cells(matrices), columns),
         emptied=cells.group_by_cause(targets.emptied_cells(matrices, before, after), columns),
         targets=targets.target_changes(matrices, before, after),
-        shares=_share_changes(matrices, before, after),
+        shares=sampling.share_changes(matrices, before, after),
         codes=_code_changes(old, new),
         weakened=[edit for edit in edits if edit.kind.is_loss],
         to_review=[edit for edit in edits if not edit.kind.is_loss],
@@ -101,7 +99,7 @@ def _compare_marks(difference: Difference, matrices: MatrixPair, columns: Column
         difference,
         gained=cells.group_by_cause({cell: "" for cell in after if cell not in before}, columns),
         lost=cells.group_by_cause({cell: "" for cell in before if cell not in after}, columns),
-        shares=_share_changes(matrices, {}, {}),
+        shares=sampling.share_changes(matrices, {}, {}),
     )
 
 
@@ -128,32 +126,6 @@ def _merge(edits: Iterable[Edit]) -> list[Edit]:
             str(edit.after),
         ),
     )
-
-
-def _share_changes(
-    matrices: MatrixPair, before: targets.TargetCounts, after: targets.TargetCounts
-) -> dict[str, tuple[float, float]]:
-    """Every op's share of the daily budget on both sides, if any share moved."""
-    old_cells = {cell: standing.cell for cell, standing in matrices.before.items() if standing.supported}
-    new_cells = {cell: cell for cell, standing in matrices.after.items() if standing.supported}
-    old_shares = {}
-    for op, share in _shares(matrices.base, old_cells, before).items():
-        old_shares[matrices.renames.get(op, op)] = share
-    new_shares = _shares(matrices.head, new_cells, after)
-    if old_shares == new_shares:
-        return {}
-    ops = sorted(old_shares.keys() | new_shares.keys())
-    return {op: (old_shares.get(op, 0.0), new_shares.get(op, 0.0)) for op in ops}
-
-
-def _shares(matrix: Matrix, supported: Mapping[Cell, Cell], counts: targets.TargetCounts) -> dict[str, float]:
-    """Under the default back end. `supported` maps each cell's name in the head to its name in `matrix`."""
-    backend = min(counts, key=lambda name: (not matrix.backends[name].is_default, name), default="")
-    capacities = {}
-    for key, cell in supported.items():
-        # With no back end to count for, the weights alone decide.
-        capacities[cell] = counts[backend][key] if counts else _PLENTY_OF_TARGETS
-    return sampling.daily_shares(matrix, backend, capacities)
 
 
 def _code_changes(old: Matrix, new: Matrix) -> list[CodeChange]:

@@ -76,7 +76,7 @@ def known_failures_of_new_cells(matrices: MatrixPair) -> Iterator[Edit]:
         for cell in matrices.supported.get(op, ()):
             if cell in compared:
                 continue
-            new_space = matrices.head_resolvers[backend].candidates(cell)
+            new_space = matrices.head_space(backend, cell)
             assert new_space
             new_entries = _entries(matrices.head, new_space)
 

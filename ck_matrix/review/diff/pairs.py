@@ -23,14 +23,12 @@ __all__ = [
     "bind_condition",
     "can_evaluate",
     "count_where",
-    "find_renames",
     "same_formula",
     "same_tree",
-    "standings_by_cell",
 ]
 
 
-def find_renames(base: Matrix, head: Matrix) -> dict[str, str]:
+def _find_renames(base: Matrix, head: Matrix) -> dict[str, str]:
     """New names by old name. Only an alias links two ops, and only where it links no third."""
     removed = [op for op in base.ops.values() if op.name not in head.ops]
     added_by_name: defaultdict[str, list[Op]] = defaultdict(list)
@@ -56,10 +54,10 @@ def _spellings(op: Op) -> set[str]:
     return set(map(str.lower, (op.name, op.name.rpartition("/")[2], *op.aliases)))
 
 
-def standings_by_cell(matrix: Matrix | None, renames: Mapping[str, str]) -> dict[Cell, Standing]:
+def _standings_by_cell(matrix: Matrix, renames: Mapping[str, str]) -> dict[Cell, Standing]:
     """Every implemented cell, keyed by its name after the renames."""
     by_cell = {}
-    for standing in standings(matrix) if matrix else ():
+    for standing in standings(matrix):
         cell = standing.cell
         if cell.op in renames:
             cell = Cell(renames[cell.op], cell.coordinates)
@@ -67,26 +65,36 @@ def standings_by_cell(matrix: Matrix | None, renames: Mapping[str, str]) -> dict
     return by_cell
 
 
+def _supported_by_op(by_cell: Mapping[Cell, Standing]) -> dict[str, list[Cell]]:
+    by_op: dict[str, list[Cell]] = {}
+    for cell, standing in by_cell.items():
+        if standing.supported:
+            by_op.setdefault(cell.op, []).append(cell)
+    return by_op
+
+
 class MatrixPair:
     """Two versions of a matrix. `before` and `after` hold the standing of each implemented cell."""
 
     def __init__(self, base: Matrix, head: Matrix) -> None:
         self.base, self.head = base, head
-        self.renames = find_renames(base, head)
+        self.renames = _find_renames(base, head)
         self._old_names = {new_name: old_name for old_name, new_name in self.renames.items()}
-        self.before = standings_by_cell(base, self.renames)
-        self.after = standings_by_cell(head, {})
-        self.base_resolvers = {backend: Resolver(base, backend) for backend in base.backends}
+        self.before = _standings_by_cell(base, self.renames)
+        self.after = _standings_by_cell(head, {})
+        self._base_resolvers = {backend: Resolver(base, backend) for backend in base.backends}
         self.head_resolvers = {backend: Resolver(head, backend) for backend in head.backends}
+        self._base_spaces: dict[tuple[str, Cell], CellSpace | None] = {}
+        self._head_spaces: dict[tuple[str, Cell], CellSpace | None] = {}
 
-        # The cells by op: all that the head supports, and those that the base supports too.
-        self.supported: dict[str, list[Cell]] = {}
+        # The cells by op: those that the base supports, those that the head does, and those that both do.
+        self.was_supported = _supported_by_op(self.before)
+        self.supported = _supported_by_op(self.after)
         self.kept: dict[str, list[Cell]] = {}
-        for cell, standing in self.after.items():
-            if standing.supported:
-                self.supported.setdefault(cell.op, []).append(cell)
-                if cell in self.before and self.before[cell].supported:
-                    self.kept.setdefault(cell.op, []).append(cell)
+        for op, cells in self.supported.items():
+            old_cells = set(self.was_supported.get(op, ()))
+            if kept := [cell for cell in cells if cell in old_cells]:
+                self.kept[op] = kept
 
     def base_op(self, op: str) -> str:
         """What the base calls an op of the head."""
@@ -94,6 +102,17 @@ class MatrixPair:
 
     def base_cell(self, cell: Cell) -> Cell:
         return Cell(self._old_names[cell.op], cell.coordinates) if cell.op in self._old_names else cell
+
+    def base_space(self, backend: str, cell: Cell) -> CellSpace | None:
+        """The base's space with the cell's values put in, which several comparisons share."""
+        if (backend, cell) not in self._base_spaces:
+            self._base_spaces[backend, cell] = self._base_resolvers[backend].candidates(self.base_cell(cell))
+        return self._base_spaces[backend, cell]
+
+    def head_space(self, backend: str, cell: Cell) -> CellSpace | None:
+        if (backend, cell) not in self._head_spaces:
+            self._head_spaces[backend, cell] = self.head_resolvers[backend].candidates(cell)
+        return self._head_spaces[backend, cell]
 
     @functools.cached_property
     def spaces(self) -> Mapping[tuple[str, str], SpacePair]:
@@ -152,8 +171,7 @@ class SpacePair:
 
     def in_cell(self, cell: Cell) -> tuple[CellSpace, CellSpace]:
         """The base's and the head's space, with the cell's values put in."""
-        old = self.matrices.base_resolvers[self.backend].candidates(self.matrices.base_cell(cell))
-        new = self.matrices.head_resolvers[self.backend].candidates(cell)
+        old, new = self.matrices.base_space(self.backend, cell), self.matrices.head_space(self.backend, cell)
         assert old
         assert new
         return old, new

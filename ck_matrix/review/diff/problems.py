@@ -66,8 +66,10 @@ class _ProblemSet:
 
 
 def problem_edits(matrices: MatrixPair) -> Iterator[Edit]:
+    # Cells with the same valid points share one `Points`, so most of them repeat an earlier question.
     compare = functools.cache(_compare)
     for spaces in matrices.spaces.values():
+        dropped = _dropped_parameters(spaces)
         for cell in spaces.cells_to_compare(_is_unedited(spaces)):
             old_space, new_space = spaces.in_cell(cell)
             old_specs, new_specs = _bind(old_space), _bind(new_space)
@@ -76,11 +78,20 @@ def problem_edits(matrices: MatrixPair) -> Iterator[Edit]:
             points = matrices.head_resolvers[spaces.backend].points(cell)
             if not points.count:
                 continue
-            rows, is_complete = _distinct_rows(spaces, points, [*old_specs, *new_specs])
-            for kind, subject in compare(old_specs, new_specs, rows):
+            found, is_complete = compare(old_specs, new_specs, points, dropped)
+            for kind, subject in found:
                 yield Edit(kind, subject, backend=spaces.backend, cells=(cell,))
             if not is_complete:
                 yield Edit(EditKind.PROBLEMS_SAMPLED, spaces.head.name, backend=spaces.backend, cells=(cell,))
+
+
+def _dropped_parameters(spaces: SpacePair) -> _Values:
+    """A parameter that only the base has is held at one value: its default, or else its first."""
+    dropped = []
+    for name, param in spaces.base.params.items():
+        if name not in spaces.head.params:
+            dropped.append((name, param.values[0] if param.default is None else param.default))
+    return tuple(dropped)
 
 
 def _is_unedited(spaces: SpacePair) -> bool:
@@ -108,9 +119,7 @@ def _bind(space: CellSpace) -> tuple[_BoundSpec, ...]:
     return tuple(specs)
 
 
-def _distinct_rows(
-    spaces: SpacePair, points: Points, specs: Sequence[_BoundSpec]
-) -> tuple[tuple[_Values, ...], bool]:
+def _distinct_rows(points: Points, specs: Sequence[_BoundSpec]) -> tuple[list[_Values], bool]:
     """The combinations that valid targets have in the parameters that problems read, and if that is all."""
     read: set[str] = set()
     trials = 0
@@ -126,26 +135,22 @@ def _distinct_rows(
     else:
         codes = points.sample(most_rows, np.random.RandomState(0))
 
-    # A parameter that only the base has is held at one value: its default, or else its first.
-    dropped = []
-    for name in sorted(read.difference(names)):
-        param = spaces.base.params[name]
-        dropped.append((name, param.values[0] if param.default is None else param.default))
-
     rows: dict[_Values, None] = {}
     for row in codes.tolist():
-        values = [(names[column], points.params[names[column]][row[column]]) for column in columns]
-        rows[(*values, *dropped)] = None
-    return tuple(rows), is_complete
+        rows[tuple((names[column], points.params[names[column]][row[column]]) for column in columns)] = None
+    return list(rows), is_complete
 
 
 def _compare(
-    old_specs: Sequence[_BoundSpec], new_specs: Sequence[_BoundSpec], rows: Sequence[_Values]
-) -> list[tuple[EditKind, str]]:
+    old_specs: Sequence[_BoundSpec], new_specs: Sequence[_BoundSpec], points: Points, dropped: _Values
+) -> tuple[list[tuple[EditKind, str]], bool]:
+    """The kind and subject of each edit in one cell, and whether every target was compared."""
+    rows, is_complete = _distinct_rows(points, [*old_specs, *new_specs])
+    old_sets = _problem_sets(old_specs, [row + dropped for row in rows])
     found: dict[tuple[EditKind, str], None] = {}
-    for old, new in zip(_problem_sets(old_specs, rows), _problem_sets(new_specs, rows), strict=True):
+    for old, new in zip(old_sets, _problem_sets(new_specs, rows), strict=True):
         found.update(dict.fromkeys(_compare_target(old, new)))
-    return list(found)
+    return list(found), is_complete
 
 
 def _compare_target(old: _ProblemSet, new: _ProblemSet) -> Iterator[tuple[EditKind, str]]:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 
 from ck_matrix.model.matrix import Matrix, Tier
 from ck_matrix.model.targets import Cell
+from ck_matrix.resolve.targets import CellSpace
 from ck_matrix.review.diff.difference import Edit, EditKind
 from ck_matrix.review.diff.pairs import MatrixPair
+from ck_matrix.review.diff.targets import TargetCounts
 from ck_matrix.sample.budget import by_device_and_op, fair_shares, op_weights
 
-__all__ = ["daily_shares", "irrelevant_file_edits", "new_op_edits", "tier_edits", "weight_edits"]
+__all__ = ["irrelevant_file_edits", "new_op_edits", "share_changes", "tier_edits", "weight_edits"]
 
 # The methods that keep all that a method promises. The others each give something up: `each-cell` does not
 # rotate through every target as `weighted` does, and `weighted` does not reach every cell in one run.
@@ -24,6 +27,8 @@ _AT_LEAST_AS_STRONG = {
     "all": set(),
 }
 _METHODS_WITH_BUDGET = ("weighted", "changed")
+
+_PLENTY_OF_TARGETS = 10**12
 
 _NEGLIGIBLE_WEIGHT = Fraction(1, 1_000_000)
 """As a fraction of all weights. With 8,000 targets a day, such an op gets three in a year."""
@@ -121,7 +126,51 @@ def irrelevant_file_edits(matrices: MatrixPair) -> Iterator[Edit]:
         yield Edit(EditKind.SETTING_CHANGED, "a glob of irrelevant files", glob, None)
 
 
-def daily_shares(matrix: Matrix, backend: str, counts: Mapping[Cell, int]) -> dict[str, float]:
+def share_changes(
+    matrices: MatrixPair, before: TargetCounts, after: TargetCounts
+) -> dict[str, tuple[float, float]]:
+    """Every op's share of the default back end's daily budget on both sides, if any share moved."""
+    base, head = matrices.base, matrices.head
+    old_backend, new_backend = _daily_backend(base, before), _daily_backend(head, after)
+    old_inputs = (op_weights(base), base.tiers["daily"], base.device_axis, before.get(old_backend))
+    new_inputs = (op_weights(head), head.tiers["daily"], head.device_axis, after.get(new_backend))
+    if old_backend and old_backend == new_backend and old_inputs == new_inputs:
+        return {}
+
+    # An op with few targets cannot use all its share, so those not counted yet are counted now.
+    old_counts, new_counts = {}, {}
+    for cell in itertools.chain.from_iterable(matrices.was_supported.values()):
+        old_counts[matrices.base_cell(cell)] = _capacity(before, old_backend, cell, matrices.base_space)
+    for cell in itertools.chain.from_iterable(matrices.supported.values()):
+        new_counts[cell] = _capacity(after, new_backend, cell, matrices.head_space)
+
+    old_shares = {}
+    for op, share in _daily_shares(base, old_backend, old_counts).items():
+        old_shares[matrices.renames.get(op, op)] = share
+    new_shares = _daily_shares(head, new_backend, new_counts)
+    if old_shares == new_shares:
+        return {}
+    ops = sorted(old_shares.keys() | new_shares.keys())
+    return {op: (old_shares.get(op, 0.0), new_shares.get(op, 0.0)) for op in ops}
+
+
+def _daily_backend(matrix: Matrix, counts: TargetCounts) -> str:
+    """The default back end, or else the first by name. Empty for a page, and for a matrix that has none."""
+    return min(counts, key=lambda name: (not matrix.backends[name].is_default, name), default="")
+
+
+def _capacity(
+    counts: TargetCounts, backend: str, cell: Cell, space_of: Callable[[str, Cell], CellSpace | None]
+) -> int:
+    if not backend:
+        return _PLENTY_OF_TARGETS  # the weights alone decide
+    if cell in counts[backend]:
+        return counts[backend][cell]
+    space = space_of(backend, cell)
+    return space.count() if space else 0
+
+
+def _daily_shares(matrix: Matrix, backend: str, counts: Mapping[Cell, int]) -> dict[str, float]:
     """Each op's fraction of the daily budget over all devices, given the valid targets of each cell."""
     weights, budget = op_weights(matrix), matrix.tiers["daily"].budget_for(backend)
     weighted_counts = {cell: count for cell, count in counts.items() if cell.op in weights}

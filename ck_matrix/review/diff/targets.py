@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -17,28 +18,39 @@ TargetCounts = Mapping[str, Mapping[Cell, int]]
 
 
 def count_targets(matrices: MatrixPair) -> tuple[TargetCounts, TargetCounts]:
-    """Those of the base and of the head. Counting is most of what `diff` costs."""
-    after: dict[str, dict[Cell, int]] = {}
-    for backend, resolver in matrices.head_resolvers.items():
-        after[backend] = {}
-        for cells in matrices.supported.values():
-            for cell in cells:
-                after[backend][cell] = resolver.count(cell)
+    """Those of the base and of the head, for the ops whose targets may have changed.
 
-    # A cell whose rules, parameters and attributes are all unchanged need not be counted twice.
-    unchanged: defaultdict[str, set[Cell]] = defaultdict(set)
-    for spaces in matrices.spaces.values():
-        if _is_unedited(spaces):
-            unchanged[spaces.backend].update(set(spaces.cells).difference(spaces.rebound_cells))
-    before: dict[str, dict[Cell, int]] = {}
-    for backend, resolver in matrices.base_resolvers.items():
-        before[backend] = {}
-        for cell, standing in matrices.before.items():
-            if cell in unchanged[backend]:
-                before[backend][cell] = after[backend][cell]
-            elif standing.supported:
-                before[backend][cell] = resolver.count(standing.cell)
+    Counting is most of what `diff` costs, so the other ops are left out of both.
+    """
+    untouched = {key for key, spaces in matrices.spaces.items() if _has_same_targets(spaces)}
+    known_counts: dict[object, int] = {}
+
+    def count(space: CellSpace | None) -> int:
+        if space is None:
+            return 0
+        # Many cells, on both sides, are left with the very same rules.
+        key = (*space.params.items(), *(node for _, node in space.rules))
+        if key not in known_counts:
+            known_counts[key] = space.count()
+        return known_counts[key]
+
+    before: dict[str, dict[Cell, int]] = {backend: {} for backend in matrices.base.backends}
+    after: dict[str, dict[Cell, int]] = {backend: {} for backend in matrices.head.backends}
+    for counts, cells_by_op, space_of in [
+        (before, matrices.was_supported, matrices.base_space),
+        (after, matrices.supported, matrices.head_space),
+    ]:
+        for backend, op in itertools.product(counts, cells_by_op):
+            if (backend, op) not in untouched:
+                for cell in cells_by_op[op]:
+                    counts[backend][cell] = count(space_of(backend, cell))
     return before, after
+
+
+def _has_same_targets(spaces: SpacePair) -> bool:
+    op, matrices = spaces.cells[0].op, spaces.matrices
+    has_same_cells = len(matrices.was_supported[op]) == len(spaces.cells) == len(matrices.supported[op])
+    return has_same_cells and not spaces.rebound_cells and _is_unedited(spaces)
 
 
 def _is_unedited(spaces: SpacePair) -> bool:
@@ -82,7 +94,7 @@ def emptied_cells(matrices: MatrixPair, before: TargetCounts, after: TargetCount
     for backend in sorted(before):
         for cells in matrices.kept.values():
             for cell in cells:
-                if before[backend][cell] and not after.get(backend, {}).get(cell):
+                if before[backend].get(cell) and not after.get(backend, {}).get(cell):
                     causes = " and ".join(_causes(matrices, backend, cell).values())
                     reasons[cell].append(f"for {backend}, by a change to {causes}")
     return {cell: "; ".join(sentences) for cell, sentences in reasons.items()}
@@ -99,8 +111,9 @@ def replaced_targets(matrices: MatrixPair, before: TargetCounts, after: TargetCo
             old_space, new_space = spaces.in_cell(cell)
             if spaces.base.params == spaces.head.params:
                 # Rules that are only renamed or rewritten still accept each other's targets.
-                unfamiliar = {node for _, node in old_space.rules} - {node for _, node in new_space.rules}
-                if not unfamiliar or count_where(new_space, unfamiliar) == count:
+                new_rules = {node for _, node in new_space.rules}
+                old_rules = [node for _, node in old_space.rules if node not in new_rules]
+                if not old_rules or count_where(new_space, old_rules) == count:
                     continue
             subject = " and ".join(_differences(old_space, new_space))
             yield Edit(EditKind.TARGETS_REPLACED, subject, backend=backend, cells=(cell,))
