@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ck_matrix.api.rendering import remember_page
 from ck_matrix.errors import Fault, InputError, Location
 from ck_matrix.files import Folder, MemoryTree, write_atomically
 from ck_matrix.importing import Imported, import_page
@@ -32,6 +33,8 @@ def import_table(
 
     `axes` lists headings by axis, where `FIRST..LAST` is a run of columns. `marks` says what a cell's text
     means: `supported`, `unsupported`, `blank`, or the name of a further state.
+
+    The root is written even if it lacks something that the page says; the result's `unplaced` lists that.
     """
     imported = import_page(Path(file), axes, marks)
     write_root(Path(out), imported.files, imported.matrix, force)
@@ -40,12 +43,10 @@ def import_table(
 
 def init_root(out: Path | str, *, force: bool = False) -> list[str]:
     """Write a small root that runs with nothing but Python, and give the names of its files."""
-    files = {
-        path.relative_to(_STARTER).as_posix(): path.read_text(encoding="utf-8")
-        for path in sorted(_STARTER.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    }
-    files["reports/.gitignore"] = "runs/\nhistory.sqlite*\n"
+    files = {"reports/.gitignore": "runs/\nhistory.sqlite*\n"}
+    for path in _STARTER.rglob("*"):
+        if path.is_file() and "__pycache__" not in path.parts:
+            files[path.relative_to(_STARTER).as_posix()] = path.read_text(encoding="utf-8")
     return write_root(Path(out), files, load_matrix(_STARTER), force)
 
 
@@ -79,4 +80,6 @@ def write_root(out: Path, files: Mapping[str, str], matrix: Matrix, force: bool)
             ) from None
     for name, text in files.items():
         write_atomically(paths[name], text)
+    # `render` replaces only a page that it knows as its own, and the template may be edited first.
+    remember_page(paths[matrix.page.output], files[matrix.page.output])
     return sorted(files)

@@ -1,46 +1,40 @@
-"""Import a page: read it, draft a root, load that root, and compare its marks with the page's."""
+"""Import a page: read its grids, interpret them, write a root in memory, and prove it against the page."""
 
 from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ck_matrix.errors import Fault, InputError, Location
 from ck_matrix.files import MemoryTree, decode, read_bytes
-from ck_matrix.importing.columns import Table, find_tables
-from ck_matrix.importing.delimited import read_delimited
-from ck_matrix.importing.draft import Draft, make_draft
-from ck_matrix.importing.grouping import Axes
-from ck_matrix.importing.sheet import Sheet, read_markdown
-from ck_matrix.importing.symbols import Symbols
-from ck_matrix.importing.writing import root_files
+from ck_matrix.importing.cells import MIXED, NO_MARK, CellReader, Grid, GridRow, slug
+from ck_matrix.importing.draft import CITATION, RootDraft, unused_name
+from ck_matrix.importing.formats import Block, read_blocks, read_markdown
+from ck_matrix.importing.tables import AxisFinder, SupportTable, interpret
 from ck_matrix.load.matrix import load_matrix
 from ck_matrix.model.matrix import Matrix
-from ck_matrix.model.page import Column
-from ck_matrix.render.marks import IMPLEMENTED, SUPPORTED, marks
+from ck_matrix.render.inline import to_text
+from ck_matrix.render.markdown import render_markdown
+from ck_matrix.render.markers import marker, quote_markers
+from ck_matrix.render.marks import mark_of
+from ck_matrix.resolve.cells import standings
 
-__all__ = ["MAX_COLUMNS", "MAX_LINES", "Imported", "import_page", "matrix_of_page"]
+__all__ = ["Imported", "import_page", "matrix_of_page"]
 
 MAX_LINES = 20_000
-MAX_COLUMNS = 500
-
-_MARKDOWN_RULE = re.compile(r"^(?=.*-)(?=.*\|)[> \t:|-]+$", re.MULTILINE)
-_NO_TABLE = (
-    f"holds no table of marks such as {SUPPORTED} and {IMPLEMENTED}, with a header above it and a column "
-    "of names; --mark can say what other marks mean"
-)
+_FOOTNOTE = re.compile(rf" {{0,3}}(?:[-*+] +)?{CITATION.pattern}(?P<colon>:?) +(?P<text>\S.*)")
 
 
 @dataclass(frozen=True, slots=True)
 class Imported:
-    files: Mapping[str, str]
-    """The root's files, by name."""
+    files: Mapping[str, str]  # the root's, by name
     matrix: Matrix
-    unplaced: tuple[Fault, ...]
-    """What the page says and the matrix does not."""
+    unplaced: tuple[Fault, ...]  # what the page says and the root does not
+    warnings: tuple[Fault, ...]  # what was carried over, in a way that may surprise
 
 
 def matrix_of_page(path: Path, like: Matrix | None = None) -> Matrix:
@@ -54,22 +48,30 @@ def import_page(
     meanings: Mapping[str, str] | None = None,
     like: Matrix | None = None,
 ) -> Imported:
-    """Read Markdown, CSV or tab-separated text, told apart by content."""
-    file, symbols = str(path), Symbols(meanings or {})
-    text = _text_of(path)
-    is_markdown = bool(_MARKDOWN_RULE.search(text))
-    sheet = read_markdown(text) if is_markdown else read_delimited(text, file, symbols)
-    _check_width(sheet, file)
-    tables = find_tables(sheet.grids, symbols)
+    file, reader, text = str(path), CellReader(meanings or {}), _text_of(path)
+    try:
+        blocks = read_blocks(text, file, reader)
+    except RecursionError:
+        raise InputError("its markup is nested too deeply", Location(file)) from None
+    report = _Report(file, reader, [block for block in blocks if isinstance(block, Fault)])
+    finder = AxisFinder(file, reader, axes or {}, like)
+    tables, lines = _take_tables(blocks, _find_tables(blocks, like, report), finder)
     if not tables:
-        raise InputError(_why_no_table(text), Location(file))
-    draft = make_draft(sheet, tables, Axes(file, symbols, axes or {}, _columns_of(like)), is_markdown)
-    if not draft.entries:
-        raise InputError(draft.unplaced or _NO_TABLE, Location(file))
-    files = root_files(draft)
+        raise InputError(report.unplaced or [_why_no_table(text, blocks, file)])
+    finder.check_given()
+
+    name_cells = " ".join(row[table.names] for table in tables.values() for row in table.rows)
+    notes, lines = _take_footnotes(lines, set(CITATION.findall(name_cells)))
+    declared_axes = [*finder.given, *(like.axes if like else ())]
+    draft = RootDraft(file, reader, finder.labels, notes, declared_axes, report.warnings)
+    for name, table in tables.items():
+        draft.add_table(table, name)
+    files = draft.files(tables, "\n".join(lines))
     matrix = load_matrix(MemoryTree(files, source=file))
-    unplaced = [*draft.unplaced, *_stray_rows(sheet, tables, file), *_lost_marks(draft, matrix)]
-    return Imported(files, matrix, tuple(sorted(unplaced, key=lambda fault: fault.location or Location(""))))
+    report.prove(tables, matrix)
+    for faults in (report.unplaced, report.warnings):
+        faults.sort(key=lambda fault: fault.location or Location(file))
+    return Imported(files, matrix, tuple(report.unplaced), tuple(report.warnings))
 
 
 def _text_of(path: Path) -> str:
@@ -84,42 +86,142 @@ def _text_of(path: Path) -> str:
     return text
 
 
-def _check_width(sheet: Sheet, file: str) -> None:
-    for grid in sheet.grids:
-        if len(grid.header.cells) > MAX_COLUMNS:
-            raise InputError(f"past the limit of {MAX_COLUMNS} columns", Location(file, grid.header.line))
+def _find_tables(blocks: Sequence[Block], like: Matrix | None, report: _Report) -> dict[int, SupportTable]:
+    """The tables of marks, by the index of their block."""
+    name_headings = [table.op_heading for table in like.page.tables.values()] if like else []
+    found = {}
+    for index, block in enumerate(blocks):
+        try:
+            if isinstance(block, Grid) and (table := interpret(block, report.reader, name_headings)):
+                found[index] = table
+        except InputError as error:  # the page's other tables are still worth having
+            report.unplaced += error.faults
+    # Beside tables of symbols, one of yes and no is about something else, such as the attributes of GPUs.
+    with_symbols = {index: table for index, table in found.items() if table.has_symbols}
+    for index in found.keys() - with_symbols.keys() if with_symbols else ():
+        message = "this table stays prose, as it has words for marks; --mark yes=supported reads it"
+        report.add(found[index].header.line, message, is_lost=False)
+    return with_symbols or found
 
 
-def _why_no_table(text: str) -> str:
+def _take_tables(
+    blocks: Sequence[Block], found: Mapping[int, SupportTable], finder: AxisFinder
+) -> tuple[dict[str, SupportTable], list[str]]:
+    """The tables of marks by name, and the page's lines with a marker in place of each."""
+    tables: dict[str, SupportTable] = {}
+    lines, title = [], ""
+    prose = quote_markers([block if isinstance(block, str) else "" for block in blocks])
+    for index, block in enumerate(blocks):
+        if index in found:
+            name = unused_name(slug(title)[:40] or "table", tables) if len(found) > 1 else "main"
+            tables[name] = found[index]
+            finder.place(found[index], title)
+            lines.append(marker("table", name) if len(found) > 1 else marker("table"))
+            if any(blocks[index + 1 : index + 2]):  # or the prose below would become a row
+                lines.append("")
+        elif isinstance(block, Grid):
+            lines.append(block.markdown)
+        elif isinstance(block, str):
+            lines.append(prose[index])
+            if re.fullmatch(r"#{1,6} .*|\*\*[^*]*\*\*", block):
+                title = to_text(block.lstrip("#"))
+    return tables, lines
+
+
+def _take_footnotes(lines: Sequence[str], cited: Collection[str]) -> tuple[dict[str, str], list[str]]:
+    """Lines such as `- [1] text` or `[^a]: text` by name, and the others with a marker for the footnotes."""
+    notes: dict[str, str] = {}
+    kept: list[str] = []
+    after_note = -1  # where in `kept` the last footnote stood
+    for line in lines:
+        match = _FOOTNOTE.fullmatch(line)
+        is_link = match and match["colon"] and "[^" not in line[:10] and " " not in match["text"].strip()
+        if match and not is_link and match[1] not in notes and (match[1].isdecimal() or match[1] in cited):
+            if not notes:
+                kept.append(marker("notes"))
+            elif not any(kept[after_note:]):  # the blank lines between footnotes go with them
+                del kept[after_note:]
+            notes[match[1]] = match["text"].strip()
+            after_note = len(kept)
+        elif after_note == len(kept) and re.match(r" {2,}(?![-*+] |\d+\. )\S", line):
+            notes[next(reversed(notes))] += f" {line.strip()}"  # an indented line goes on with it
+        else:
+            kept.append(line)
+    return notes, kept
+
+
+def _why_no_table(text: str, blocks: Sequence[Block], file: str) -> Fault:
     if re.search(r"[,;\t]\?{1,2}[,;\t ]|âœ…", text):
-        return "its marks were lost when it was saved in another encoding; save the original as UTF-8"
-    return _NO_TABLE
+        message = "its marks were lost when it was saved in another encoding; save the original as UTF-8"
+        return Fault(message, Location(file))
+    grids = [block for block in blocks if isinstance(block, Grid) and block.rows[1:]]
+    if not grids:
+        return Fault("holds no table in Markdown, HTML, reStructuredText or CSV", Location(file))
+    rows = max(grids, key=lambda grid: len(grid.rows)).rows
+    texts = Counter(to_text(cell)[:30] for row in rows[1:] for cell in row.cells[1:] if cell)
+    commonest = ", ".join(repr(text) for text, _ in texts.most_common(3)) or "nothing"
+    message = f"no table has a column of marks such as ✅ and ❌; this one holds {commonest}"
+    return Fault(f"{message}, and --mark can say what such a text means", Location(file, rows[0].line))
 
 
-def _columns_of(matrix: Matrix | None) -> dict[str, Column]:
-    return {
-        spelling.lower(): (axis.name, value.name)
-        for axis in (matrix.axes.values() if matrix else ())
-        for value in axis.values.values()
-        for spelling in (value.name, value.label)
-    }
+@dataclass(slots=True)
+class _Report:
+    file: str
+    reader: CellReader
+    unplaced: list[Fault]
+    warnings: list[Fault] = field(default_factory=list)
 
+    def add(self, line: int, message: str, is_lost: bool = True) -> None:
+        (self.unplaced if is_lost else self.warnings).append(Fault(message, Location(self.file, line)))
 
-def _stray_rows(sheet: Sheet, tables: Sequence[Table], file: str) -> Iterator[Fault]:
-    inside = {index for table in tables for index in table.grid.span}
-    for index, line in enumerate(sheet.lines):
-        if index not in inside and len(re.findall(f"[|,;] ?[{SUPPORTED}{IMPLEMENTED}]", line or "")) > 1:
-            message = "these marks are in no table, so they stay prose; is there a blank line above them?"
-            yield Fault(message, Location(file, index + 1))
+    def prove(self, tables: Mapping[str, SupportTable], matrix: Matrix) -> None:
+        """Render the tables, read them again, and compare each row with its source."""
+        template = "\n\n".join(marker("table", name) for name in tables)
+        page = render_markdown(replace(matrix, page=replace(matrix.page, template=template)))
+        grids = [block for block in read_markdown(page, self.file) if isinstance(block, Grid)]
+        cell_marks = {}
+        for standing in standings(matrix):
+            cell_marks[standing.cell.op, frozenset(standing.cell.coordinates)] = mark_of(matrix, standing)
+        for (name, table), grid in zip(tables.items(), grids, strict=True):
+            # Find the source of each column shown. The page has its own order, and shows whole axes.
+            source_of = {column: at for at, column in table.columns.items()}
+            order: list[int | None] = [table.names] if table.family is None else [table.family, table.names]
+            for axis in matrix.page.tables[name].axes:
+                order += [source_of.get((axis, value)) for value in matrix.axes[axis].values]
+            order += table.details if table.weight is None else [table.weight, *table.details]
+            shown_rows = dict(zip(table.ops, grid.rows[1:], strict=False))
+            for index, row in enumerate(table.rows):
+                if index not in table.ops:
+                    cause = "too long a name" if to_text(row[table.names]) else "no name"
+                    self.add(row.line, f"the row has {cause}, so it is left out")
+                    continue
+                shown = dict(zip(order, shown_rows[index].cells, strict=False))
+                for column in range(len(row.cells)):
+                    self._compare(table, row, column, shown.get(column))
+                # A file that lists cells says more than a table can show, so it is compared with the cells.
+                for line, places, cell in table.listed.get(index, ()):
+                    mark = cell_marks.get((table.ops[index], frozenset(table.columns[at] for at in places)))
+                    if not self.reader.is_blank(cell) and self.reader.read(cell).mark != mark:
+                        self.add(line, f"this row says {to_text(cell)!r}, but its cell is {mark or 'blank'}")
 
-
-def _lost_marks(draft: Draft, matrix: Matrix) -> Iterator[Fault]:
-    for name, shown in marks(matrix).items():
-        entry = draft.entries[name]
-        if lost := [
-            f"{column[1]} from {reading.mark} to {shown[column]}"
-            for column, reading in entry.marks.items()
-            if shown[column] != reading.mark
-        ]:
-            message = f"no cells of {name} give these marks, as another axis has none so good: "
-            yield Fault(f"{message}{', '.join(lost)}; --axis can group the columns otherwise", entry.location)
+    def _compare(self, table: SupportTable, row: GridRow, column: int, shown: str | None) -> None:
+        text, reading, is_marks = to_text(row[column]), self.reader.read(row[column]), column in table.columns
+        where = f"{text[:60]!r} under {table.heading(column) or 'no heading'}"
+        # A mark takes the table's commonest spelling. All other words must still be there.
+        words = re.findall(r"\w+", text.replace(reading.spelling, "") if is_marks else text)
+        if (is_marks and table.listed) or (not is_marks and self.reader.is_blank(row[column])):
+            return
+        if shown is None:
+            self.add(row.line, f"{where} is left out")
+        elif column == table.weight:
+            if not shown:
+                self.add(row.line, f"{where} is left out; it must be a number, in a row with marks")
+        elif is_marks and reading is NO_MARK:
+            self.add(row.line, f"{where} is no mark and counts as blank; --mark can say what it means")
+        elif is_marks and self.reader.read(shown).mark != reading.mark:
+            message = f"{where} became {to_text(shown)!r}, as another axis has no mark so good"
+            self.add(row.line, f"{message}; --axis can group the columns otherwise")
+        elif not set(re.findall(r"\w+", to_text(shown))).issuperset(words):
+            self.add(row.line, f"{where} became {to_text(shown)[:60]!r}")
+        elif is_marks and reading is MIXED:
+            self.add(row.line, f"{where} holds two different marks, so it is not supported", is_lost=False)

@@ -17,6 +17,11 @@ SEEDS = (
     "Title\n\nOp\tfp16\tbf16\tgfx942\tOwner\none [1] engine: one/\t✅\t❌\t✅\tAda\ntwo\t❌\t\t❌\n\n• [1] one: Hm.\n",
     ',type,,host,\nop,a,b,c,d,weight\n"one, first",yes,no,yes,partial,25%\ntwo,no,,no,no,\n',
     '"op";"x: a";"x: b";"y: c"\n"\'=1";"✅ Passing";"❓ Untested";"✅ Passing"\n',
+    "op,dtype,gfx,works,note\nadd,fp16,942,yes,\nadd,fp8,942,no,slow\nadd,fp8,950,partial,\nmul,fp8,950,yes,\n",
+    "<h1>Ops</h1>\n<table><caption>All</caption>\n<tr><th rowspan=2>Op<th colspan=2>Old\n<tr><th>a<th>b\n"
+    '<tr><td><a href="x">one</a><td>✅<sup>1</sup><td><span title="t">❌</span>\n</table>\n',
+    "Ops\n===\n\n.. list-table:: All\n   :header-rows: 1\n\n   * - Op\n     - a\n   * - :doc:`one <x>` [1]_\n"
+    "     - ✅\n\n+----+-----+\n| Op | b   |\n+====+=====+\n| w  | ❌  |\n+----+-----+\n\n.. [1] Slow.\n",
 )
 PIECES = (
     *"|,;\t\n\r\"'`\\*_[]<>#:-=&{}!?~ ✅❌🟡❓⭐\ufe0f\ufeff\x85\u2028\x1b\x7f²٣",

@@ -23,17 +23,33 @@ def contents(folder):
 def test_import_says_what_it_made_of_the_table(cli, table, tmp_path):
     root = tmp_path / "root"
     done = cli("import", table, "--out", root, "--axis", "size=a,b", "--mark", "x=supported")
-    assert (done.exit_code, done.stdout) == (0, "")
+    assert done.exit_code == 1
+    assert done.stdout == ""
     assert done.stderr.splitlines() == [
-        f"warning: {table}:2: 'oops' under 950 is no mark, so the cell counts as blank; --mark can say what it means",
         f"Imported 1 op, 2 supported cells, 0 footnotes, 0 weights into {root}",
         "  axis size: a, b",
         "  axis gfx (the device): gfx950, gfx942",
         "  state partial (🟡): counts as supported",
         "  columns of text, kept as the ops' details: Owner",
+        f"not carried over: {table}:2: 'oops' under 950 is no mark and counts as blank; --mark can say what it means",
     ]
     assert cli("render", "--check", root=root).exit_code == 0
     assert cli("check", root=root).exit_code == 0
+
+
+def test_a_warning_alone_does_not_fail(cli, table, tmp_path):
+    table.write_text("Op,a\nsum,✅\nsum,❌\n")
+    done = cli("import", table, "--out", tmp_path / "root")
+    assert done.exit_code == 0
+    assert f"warning: {table}:3: sum is on line 2 too, so this row is the op sum_2" in done.stderr
+
+
+def test_a_file_that_is_no_table_writes_nothing(cli, table, tmp_path):
+    table.write_text('<testsuite>\n<testcase name="a,true,x"/>\n<testcase name="b,false,y"/>\n</testsuite>\n')
+    done = cli("import", table, "--out", tmp_path / "root")
+    assert done.exit_code == 2
+    assert done.stderr == f"error: {table}: is XML, not a page with a table\n"
+    assert not (tmp_path / "root").exists()
 
 
 @pytest.mark.parametrize(
@@ -51,6 +67,7 @@ def test_a_bad_axis_writes_nothing(cli, table, tmp_path, axis, message):
 @pytest.mark.parametrize("name", ["import", "init"])
 def test_nothing_is_overwritten_without_force(cli, table, tmp_path, name):
     root = tmp_path / "root"
+    table.write_text("Op,a\nsum,✅\n")
     words = ["import", table, "--out", root] if name == "import" else ["init", root]
     cli(*words)
     fresh = contents(root)

@@ -17,7 +17,9 @@ from tests.render.pages import Seen
 @pytest.mark.parametrize("name", ["current.md", "earlier.md"])
 def test_import_then_render_gives_the_same_bytes(cli, reference, tmp_path, name):
     page, root = reference / "ck-matrices" / name, tmp_path / "root"
-    assert "warning" not in cli("import", page, "--out", root).stderr
+    done = cli("import", page, "--out", root)
+    assert done.exit_code == 0
+    assert "warning" not in done.stderr
     cli("render", "--out", tmp_path / "again.md", root=root)
     assert (tmp_path / "again.md").read_bytes() == page.read_bytes()
     assert cli("render", "--check", root=root).exit_code == 0

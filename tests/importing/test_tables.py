@@ -1,16 +1,20 @@
 import csv
 import io
+import itertools
 import random
+import textwrap
 
 import pytest
+from tabulate import tabulate
 
 from ck_matrix import InputError, Project
-from ck_matrix.importing import import_page, matrix_of_page
+from ck_matrix.importing import matrix_of_page
 from ck_matrix.render.markdown import render_markdown
 from ck_matrix.render.marks import marks
 from ck_matrix.resolve.cells import supported_cells
 from tests.helpers import REPO
 from tests.importing.fuzzing import SEEDS, exercise, mutate
+from tests.importing.tables import axes_of, cells_of, losses_of, markdown, warnings_of
 from tests.render.pages import AWKWARD, Seen, awkward_root
 
 ROWS = [
@@ -19,11 +23,6 @@ ROWS = [
     ["GEMM", "fused", "", "✅", "❌", "✅", "0.25"],
     ["Norm", "layer", "❌", "", "❌", "❌", ""],
 ]
-
-
-def markdown(*lines):
-    header, *rows = (f"| {line} |\n" for line in lines)
-    return header + "|-" * (header.count("|") - 1) + "|\n" + "".join(rows)
 
 
 def delimited(rows=ROWS, **dialect):
@@ -35,27 +34,9 @@ def delimited(rows=ROWS, **dialect):
 CSV, TSV, MARKDOWN = delimited(), delimited(delimiter="\t"), markdown(*map(" | ".join, ROWS))
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read_page(content, **options):
-        path = tmp_path / "page"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return import_page(path, **options)
-
-    return read_page
-
-
-def axes_of(imported):
-    return {name: list(axis.values) for name, axis in imported.matrix.axes.items()}
-
-
-def cells_of(imported):
-    return list(map(str, supported_cells(imported.matrix)))
-
-
-def warnings_of(imported):
-    return [f"{fault.location.line}: {fault.message}" for fault in imported.unplaced]
-
+WORDS = [[{"✅": "yes", "❌": "no"}.get(cell, cell) for cell in row] for row in ROWS]
+HTML = "<table>\n" + "".join(f"<tr><td>{'<td>'.join(row)}\n" for row in ROWS) + "</table>"
+LIST_TABLE = ".. list-table::\n\n" + "".join("   * - " + "\n     - ".join(row) + "\n" for row in ROWS)
 
 SAVED = {
     "markdown": MARKDOWN,
@@ -88,6 +69,15 @@ SAVED = {
     "names last": delimited([[*row[2:], row[1], row[0]] for row in ROWS]),
     "empty columns": delimited([["", *row, "" if at else "Owner", ""] for at, row in enumerate(ROWS)]),
     "groups above": f",,dtype,,gfx,,\n{CSV}",
+    "title with a comma": f"Support, by type\n{CSV}",
+    "html": HTML,
+    "html page": f"<!DOCTYPE html><title>Ops</title><table><tr><td>Menu<td>{HTML}</table>",
+    "html in markdown": f"# Ops\n\n<div>\n{HTML.replace('<tr>', chr(10) + '<tr>')}\n</div>\n",
+    "list table": LIST_TABLE,
+    "list table in a tab": ".. tab-item:: Ops\n   :sync: ops\n\n" + textwrap.indent(LIST_TABLE, "   "),
+    "csv table": ".. csv-table::\n\n" + textwrap.indent(CSV, "   "),
+    "grid table": tabulate(WORDS[1:], WORDS[0], "grid", disable_numparse=True),
+    "simple table": tabulate(WORDS[1:], WORDS[0], "rst", disable_numparse=True),
 }
 
 
@@ -97,8 +87,9 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
     assert axes_of(imported) == {"dtype": ["fp16", "fp8"], "gfx": ["gfx90a", "gfx942"]}
     assert cells_of(imported) == ["plain fp16 gfx90a", "plain fp16 gfx942", "fused fp8 gfx942"]
     assert [op.family for op in imported.matrix.ops.values()] == ["GEMM", "GEMM", "Norm"]
-    assert {op: own.text for op, own in imported.matrix.weights.items()} == {"plain": "0.75", "fused": "0.25"}
-    assert warnings_of(imported) == []
+    weights = {op: weight.text for op, weight in imported.matrix.weights.items()}
+    assert weights == {"plain": "0.75", "fused": "0.25"}
+    assert losses_of(imported) == []
 
 
 def test_the_yaml_is_what_a_person_would_write(read):
@@ -126,7 +117,8 @@ def test_awkward_names_survive(read, tmp_path, format_, text):
     project = Project.open(awkward_root(tmp_path, text))
     matrix = read(project.render(format_), like=project.matrix).matrix
     assert marks(matrix) == marks(project.matrix)
-    assert (matrix.ops[text].family, matrix.ops[text].details["engine"]) == (text, text)
+    assert matrix.ops[text].family == text
+    assert matrix.ops[text].details["engine"] == text
 
 
 def test_prose_stays_text(read):
@@ -136,7 +128,8 @@ def test_prose_stays_text(read):
     )
     imported = read(prose + MARKDOWN)
     assert render_markdown(imported.matrix).startswith(prose + "| Family |")
-    assert (list(imported.matrix.ops), imported.matrix.notes) == (["plain", "fused", "layer"], {})
+    assert list(imported.matrix.ops) == ["plain", "fused", "layer"]
+    assert imported.matrix.notes == {}
 
 
 def test_the_prose_of_a_copied_page_becomes_markdown(read):
@@ -146,7 +139,8 @@ def test_the_prose_of_a_copied_page_becomes_markdown(read):
     seen = Seen.markdown(render_markdown(read(page).matrix))
     assert '"Fast" *ops*' in seen.text
     assert "One <b>" in seen.text
-    assert (seen.tags.count("table"), seen.tags.count("li")) == (3, 1)
+    assert seen.tags.count("table") == 3
+    assert seen.tags.count("li") == 1
     assert ["fp8", "1"] in seen.rows
 
 
@@ -175,21 +169,103 @@ def test_footnotes_in_other_forms(read):
 def test_columns_are_grouped_into_axes(read, header, row, given, sizes):
     imported = read(f"Op,{header.replace(' ', ',')}\nx,{','.join(row)}\n", axes=given)
     assert {name: len(values) for name, values in axes_of(imported).items()} == sizes
-    assert warnings_of(imported) == []
+    assert losses_of(imported) == []
 
 
-def test_tables_share_ops_and_axes_unless_a_mark_would_be_lost(read):
-    tables = {
-        "Small": markdown("Op | a | b", "one | ✅ | ❌", "two | ✅ | ✅"),
-        "Large": markdown("Op | a | b", "three | ❌ | ✅"),
-        "Op by host": markdown("Op | c | d", "one | ✅ | ✅", "two | ❌ | ❌"),
-    }
-    page = "".join(f"## {title}\n{table}\n" for title, table in tables.items())
-    imported = read(page)
-    assert axes_of(imported) == {"column": ["a", "b"], "host": ["c", "d"]}
-    assert cells_of(imported) == ["one a c", "one a d", "two a", "two b", "three b"]
-    assert warnings_of(imported) == ["16: two is on line 5 too, so this row is the op two_2"]
-    assert Seen.markdown(render_markdown(imported.matrix)).rows == Seen.markdown(page).rows
+def test_tables_with_other_columns_add_up(read):
+    desktop = markdown("Op | Linux | Windows", "blur | ✅ | ❌")
+    mobile = markdown("Op | Android | iOS", "blur | ❌ | ✅", "warp | ✅ | ")
+    assert cells_of(read(f"{desktop}\n{mobile}")) == ["blur Linux", "blur iOS", "warp Android"]
+
+
+BY_TYPE_AND_GPU = markdown("Op | fp16 | fp8", "x | ✅ | ✅") + "\n## GPUs\n" + markdown("Op | 942", "x | ✅")
+
+
+def test_tables_with_other_axes_are_not_multiplied(read):
+    imported = read(BY_TYPE_AND_GPU)
+    assert cells_of(imported) == ["x fp16", "x fp8", "gpus/x gfx942"]
+    assert warnings_of(imported) == ["8: x is on line 3 too, so this row is the op gpus/x"]
+    assert Seen.markdown(render_markdown(imported.matrix)).rows == Seen.markdown(BY_TYPE_AND_GPU).rows
+
+
+def test_tables_are_multiplied_where_the_user_names_their_axes(read):
+    imported = read(BY_TYPE_AND_GPU, axes={"dtype": ["fp16..fp8"], "gfx": ["942"]})
+    assert cells_of(imported) == ["x fp16 gfx942", "x fp8 gfx942"]
+
+
+def test_rows_that_disagree_stay_apart(read):
+    first, second = markdown("Op | a | b", "x | ✅ | ❌"), markdown("Op | b | c", "x | ✅ | ✅")
+    assert cells_of(read(f"{first}\n## New\n{second}")) == ["x a", "new/x b", "new/x c"]
+
+
+def test_a_title_names_the_axis(read):
+    assert axes_of(read("## Op by host\n" + markdown("Op | a | b", "x | ✅ | ✅"))) == {"host": ["a", "b"]}
+
+
+def test_a_table_of_words_beside_one_of_symbols_is_named(read):
+    assert warnings_of(read(SAVED["yes and no elsewhere"])) == [
+        "7: this table stays prose, as it has words for marks; --mark yes=supported reads it"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("Class,Users,a\nGate,one,✅\nPlain,two,✅\n", ["Gate", "Plain"]),
+        ("Op,Kernel,a\nGEMM,one,✅\nGEMM,two,✅\n", ["one", "two"]),
+        ("Op,Description,a,b\nx,First,✅,✅\nx,Second,✅,✅\n", ["x", "x_2"]),
+        ("Op,About,a\nx,⚠ slow,yes\nw,Sum,yes\nz,Scan,no\n", ["x", "w", "z"]),
+    ],
+)
+def test_the_names_are_the_first_column_of_unique_text(read, page, names):
+    assert list(read(page).matrix.ops) == names
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_supported"),
+    [
+        ("Yes <sup>[[1]](#n1)</sup>", True),
+        ("No (hangs)", False),
+        ("❌ GPU <br/> ❌ CPU", False),
+        ("from 6.2 ✅ with a flag", True),
+        ("✅ train <br> ❌ infer", False),
+        ("n/a (no device)", False),
+    ],
+)
+def test_a_cell_keeps_its_words_round_its_mark(read, cell, is_supported):
+    imported = read(markdown("Op | a | b", f"x | {cell} | ", "w | Unsupported | Yes"))
+    assert f"| x | {cell} | |" in render_markdown(imported.matrix)
+    assert ("x a" in cells_of(imported)) == is_supported
+    assert losses_of(imported) == []
+
+
+def test_a_cell_with_two_marks_gets_a_warning(read):
+    assert warnings_of(read(markdown("Op | a", "x | ✅/❌"))) == [
+        "3: '✅/❌' under a holds two different marks, so it is not supported"
+    ]
+
+
+def test_a_file_with_a_row_for_each_cell_is_pivoted(read):
+    imported = read("op,dtype,supported,note\nadd,fp16,yes,\nadd,fp32,yes,\nmul,fp16,no,hangs\n")
+    assert cells_of(imported) == ["add fp16", "add fp32"]
+    assert imported.matrix.ops["mul"].details == {"note": "hangs"}
+
+
+def test_a_listed_cell_that_is_contradicted_is_named(read):
+    imported = read("op,dtype,supported\nadd,fp16,yes\nadd,fp8,yes\nadd,fp16,no\n")
+    assert losses_of(imported) == ["2: this row says 'yes', but its cell is ❌"]
+
+
+def test_random_lists_of_cells_give_just_those_cells(read):
+    rng = random.Random(3)
+    everything = list(itertools.product(["add", "mul"], ["fp16", "fp8", "bf16"], ["gfx90a", "gfx942"]))
+    for _ in range(15):
+        listed = {cell: rng.choice(["yes", "no"]) for cell in rng.sample(everything, 9)}
+        imported = read(
+            delimited([["op", "dtype", "gfx", "works"], *([*cell, listed[cell]] for cell in listed)])
+        )
+        assert set(cells_of(imported)) == {" ".join(cell) for cell in listed if listed[cell] == "yes"}
+        assert losses_of(imported) == []
 
 
 def test_further_states_and_remarks_are_kept(read):
@@ -197,7 +273,8 @@ def test_further_states_and_remarks_are_kept(read):
         "Op | a | b | c | d | Owner", "x<br>old | 🟡 | ⭐ | [❌](1.md) | wip | Ada"
     )
     imported = read(page, meanings={"WIP": "planned"})
-    assert {name: (own.mark, own.meaning, own.supported) for name, own in imported.matrix.states.items()} == {
+    states = imported.matrix.states.values()
+    assert {state.name: (state.mark, state.meaning, state.supported) for state in states} == {
         "partial": ("🟡", "Slow", True),
         "white_medium_star": ("⭐", "White medium star", False),
         "planned": ("wip", "Planned", False),
@@ -207,37 +284,51 @@ def test_further_states_and_remarks_are_kept(read):
 
 
 @pytest.mark.parametrize(
-    ("row", "warning"),
+    ("row", "loss"),
     [
         (" | ✅ | | ✅ | ", "the row has no name, so it is left out"),
-        ("Total | 1 | 1 | 1 | ", "the row has no marks, so it is left out"),
+        ("Total | | | | 1", "'1' under Weight is left out; it must be a number, in a row with marks"),
+        ("y | ✅ | | ✅ | -1", "'-1' under Weight is left out; it must be a number, in a row with marks"),
         (
-            "y | ✅ | ✅/❌ | ✅ | ",
-            "'✅/❌' under fp8 is no mark, so the cell counts as blank; --mark can say",
+            "y | ✅ | | ✅ | 1,000",
+            "'1,000' under Weight is left out; it must be a number, in a row with marks",
         ),
-        ("y | ✅ | | ✅ | | ✅", "'✅' lies beyond the last heading and is left out"),
-        ("y [7] | ✅ | | ✅ | ", "the page has no footnote [7]; the citation stays in the label"),
-        ("y | ✅ | | ✅ | -1", "the weight '-1' is left out; write a number such as 0.25"),
-        ("y | ✅ | | ✅ | 1,000", "the weight '1,000' is left out; write a number such as 0.25"),
         (
-            "y" * 161 + " | ✅ | | ✅ | 1",
-            "the name is past the limit of 160 characters, so the row is left out",
+            "y | ✅ | soon | ✅ | ",
+            "'soon' under fp8 is no mark and counts as blank; --mark can say what it means",
         ),
-        ("x | ✅ | | ✅ | ", "x is on line 3 too, so this row is the op x_2"),
+        ("y | ✅ | | ✅ | | ✅", "'✅' under no heading is left out"),
+        ("y" * 161 + " | ✅ | | ✅ | 1", "the row has too long a name, so it is left out"),
         (
             "y | ✅ | | ❌ | ",
-            "no cells of y give these marks, as another axis has none so good: fp16 from ✅ to ❌",
+            "'✅' under fp16 became '❌', as another axis has no mark so good; --axis can group the columns otherwise",
         ),
     ],
 )
-def test_what_cannot_be_placed_is_reported(read, row, warning):
-    [found] = warnings_of(read(markdown("Op | fp16 | fp8 | 942 | Weight", "x | ✅ | ✅ | ✅ | 1", row)))
-    assert found.startswith(f"4: {warning}")
+def test_what_is_not_carried_over_is_named(read, row, loss):
+    imported = read(markdown("Op | fp16 | fp8 | 942 | Weight", "x | ✅ | ✅ | ✅ | 1", row))
+    assert losses_of(imported) == [f"4: {loss}"]
+
+
+def test_the_proof_sees_words_that_the_page_drops(read):
+    assert losses_of(read(markdown("Op | a", "x | ✅ {mark}"))) == ["3: '✅ {mark}' under a became '✅ ✅'"]
+
+
+def test_a_citation_with_no_footnote_gets_a_warning(read):
+    assert warnings_of(read(markdown("Op | a", "x [7] | ✅"))) == [
+        "3: the page has no footnote [7]; the citation stays in the label"
+    ]
+
+
+def test_one_unreadable_table_does_not_stop_the_others(read):
+    imported = read(markdown("Op | a | ", "x | ✅ | ✅") + "\n" + markdown("Op | a", "w | ✅"))
+    assert cells_of(imported) == ["w a"]
+    assert losses_of(imported) == ["1: column 3 holds marks and has no heading"]
 
 
 def test_rows_cut_off_by_a_blank_line_are_reported(read):
-    assert warnings_of(read(MARKDOWN.replace("| Norm", "\n| Norm"))) == [
-        "6: these marks are in no table, so they stay prose; is there a blank line above them?"
+    assert losses_of(read(MARKDOWN.replace("| Norm", "\n| Norm"))) == [
+        "6: these marks are in no table; is there a blank line above them?"
     ]
 
 
@@ -246,15 +337,19 @@ def test_a_row_of_blanks_has_no_cells(read):
 
 
 REFUSED = {
-    "page: holds no table of marks": "",
-    "page: holds no table of marks such": "a,b\n✅,❌\n",
+    "page: holds no table in Markdown": "",
+    "page:1: this table of marks has no column of names": "a,b\n✅,❌\n",
+    "page:1: no table has a column of marks such as ✅ and ❌; this one holds 'X', and --mark": "Op,a\nw,X\n",
+    "page: is JSON": '{"a": [\n1, true,\n2, false]}',
+    "page: is XML": '<?xml version="1.0"?>\n<testsuites/>',
+    "page: its markup is nested too deeply": "<html>" + "<div>" * 600,
     "page: not a text file": b"PK\3\4\0\0",
     "page:2: not UTF-8 text": b"a\n\xe9",
     "page: its marks were lost": CSV.encode("cp1252", errors="replace"),
     "page:2: cannot be read as CSV: a quotation mark is not closed": CSV.replace("plain", '"plain'),
     "page:1: columns 3 and 4 are both 'FP16'": CSV.replace("fp8", "FP16"),
     "page:1: column 4 holds marks and has no heading": CSV.replace("fp8", ""),
-    "page:3: the row has no name": markdown("Op | a", " | ✅", "x | what"),
+    "page:1: no row of this table has a name of up to 160": markdown("Op | a", "x" * 161 + " | ✅"),
     "page: past the limit of 20,000 lines": CSV + "\n" * 20_000,
     "page:1: past the limit of 500 columns": "Op" + ",a" * 500 + "\nx,✅",
 }
@@ -277,7 +372,7 @@ def test_random_tables_keep_every_mark(read):
             rows.append([f"op{number}", *(mark for axis in axes for mark in rng.sample(axis, 3))])
         imported = read(delimited(rows))
         assert Seen.markdown(render_markdown(imported.matrix)).rows == rows
-        assert warnings_of(imported) == []
+        assert losses_of(imported) == []
 
 
 def test_damaged_pages_give_a_result_or_an_error(tmp_path):
