@@ -24,15 +24,16 @@ IN_THE_BUNDLED_ROOT = ["rules", "sampling", "review", "nightly", "api"]
 
 
 def blocks(page):
-    return [
-        (own.info, own.content) for own in MarkdownIt().parse(page.read_text("utf-8")) if own.type == "fence"
-    ]
+    """The language and the content of each fenced block."""
+    tokens = MarkdownIt().parse(page.read_text("utf-8"))
+    return [(token.info, token.content) for token in tokens if token.type == "fence"]
 
 
 @pytest.mark.parametrize("name", IN_AN_EMPTY_FOLDER + IN_THE_BUNDLED_ROOT)
 def test_the_examples_work_as_written(name, bundled, tmp_path):
     folder = bundled if name in IN_THE_BUNDLED_ROOT else tmp_path / "empty"
     commit_all(bundled)
+    # The examples call `ck-matrix`, which must be this checkout's.
     program = tmp_path / "bin" / "ck-matrix"
     program.parent.mkdir()
     program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m ck_matrix "$@"\n')
@@ -53,12 +54,15 @@ def test_the_examples_work_as_written(name, bundled, tmp_path):
             output += run(*(["sh", "-e"] if kind == "sh" else [sys.executable]), "-c", content)
         elif kind == "text":
             assert set(content.splitlines()) <= set(output), output
-    run(program, "check")
+    run(program, "check")  # the page's files must add up to a sound matrix
 
 
 def commands(page):
+    """The arguments of each `ck-matrix` command in the page, also of those behind a nox session."""
     for kind, content in blocks(page):
-        for line in content.replace("\\\n", "").splitlines() if kind in ("sh", "shell", "console") else ():
+        if kind not in ("sh", "shell", "console"):
+            continue
+        for line in content.replace("\\\n", "").splitlines():
             if match := re.search(r"(?:^|^\$ |&& )ck-matrix (?:--root \S+ )?([^|>]*)", line):
                 yield shlex.split(match[1], comments=True)
             elif (match := re.search(r"nox -s (\w+)(?: -- (.*))?", line)) and match[1] in SESSIONS:
@@ -66,7 +70,9 @@ def commands(page):
 
 
 def test_every_command_of_every_page_parses():
-    found = [words for page in PAGES for words in commands(page)]
+    found = []
+    for page in PAGES:
+        found += commands(page)
     assert len(found) > 30
     for name, *words in found:
         main.get_command(click.Context(main), name).make_context(name, words)
@@ -74,9 +80,8 @@ def test_every_command_of_every_page_parses():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(
-        r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`\n]*`", "", page.read_text("utf-8"))
-    ):
+    outside_code = re.sub(r"`[^`\n]*`", "", page.read_text("utf-8"))
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", outside_code):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

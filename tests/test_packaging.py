@@ -26,8 +26,9 @@ def test_the_wheel_runs_the_main_job_in_an_empty_folder(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, "the bundled matrix is used" in done.stderr) == (0, True), done.stderr
-    assert [one["status"] for one in results_of(empty / "out")] == ["passed"]
+    assert done.returncode == 0, done.stderr
+    assert "the bundled matrix is used" in done.stderr
+    assert [result["status"] for result in results_of(empty / "out")] == ["passed"]
     page = "reports/operation_support_matrix.md"
     assert (empty / page).read_text() == (REPO / page).read_text()
     assert not (tmp_path / "site" / "ck_matrix" / "bundled" / "reports").exists()
@@ -59,13 +60,17 @@ def test_shell_completion(line, offered):
         text=True,
         check=True,
     )
-    assert [own.removeprefix("plain,") for own in done.stdout.split()] == offered
+    assert [word.removeprefix("plain,") for word in done.stdout.split()] == offered
 
 
-def test_a_misspelt_command_and_an_unwritable_file(cli, tiny):
+def test_a_misspelt_command(cli):
     assert "unknown command 'chek'; did you mean 'check'?" in cli("chek").stderr
+
+
+def test_an_unwritable_file_gives_an_error_and_leaves_nothing_behind(cli, tiny):
     result = cli("sample", "--out", tiny / "matrix", root=tiny)
-    assert (result.exit_code, result.stderr.splitlines()[-1]) == (2, f"error: {tiny}/matrix: Is a directory")
+    assert result.exit_code == 2
+    assert result.stderr.splitlines()[-1] == f"error: {tiny}/matrix: Is a directory"
     assert list(tiny.glob(".*")) == []
 
 

@@ -26,7 +26,8 @@ def test_a_maintainer_brings_an_old_table_up_to_date_in_yaml_alone(cli, referenc
         notes[number].pop("text")
     document = yaml.safe_load((root / "matrix" / "notes.yaml").read_text())
     document["notes"] = {int(name): note for name, note in document["notes"].items()}
-    document["notes"] |= {n: document["notes"].get(n, {}) | notes[n] for n in (2, 4, 5, 7, 8, 9, 10, 11, 12)}
+    for number in (2, 4, 5, 7, 8, 9, 10, 11, 12):
+        document["notes"].setdefault(number, {}).update(notes[number])
     (root / "matrix" / "notes.yaml").write_text(yaml.safe_dump(document))
     (root / "sampling").mkdir(exist_ok=True)
     (root / "sampling" / "op_weights.json").write_text((REPO / "sampling" / "op_weights.json").read_text())
@@ -34,7 +35,8 @@ def test_a_maintainer_brings_an_old_table_up_to_date_in_yaml_alone(cli, referenc
         page.write("      weight_heading: Op Weight\n")
 
     assert cli("render", "--check", root=root).exit_code == 1
-    assert (cli("check", root=root).exit_code, cli("render", root=root).exit_code) == (0, 0)
+    assert cli("check", root=root).exit_code == 0
+    assert cli("render", root=root).exit_code == 0
     assert table_of(root / "reports" / "operation_support_matrix.md") == table_of(current)
     assert cli("diff", root=root).stdout.startswith("**No coverage lost: 118 cells gained")
 
@@ -104,12 +106,11 @@ def test_a_reviewer_without_triton_reads_the_change_and_asks_why_a_cell_is_off(b
     add_the_gpus_facts(bundled)
     commit_all(bundled)
     diff = ask("diff")
-    assert (diff.returncode, diff.stdout.startswith("**No coverage lost: 13 cells gained, 1 op added")) == (
-        0,
-        True,
-    )
+    assert diff.returncode == 0
+    assert diff.stdout.startswith("**No coverage lost: 13 cells gained, 1 op added")
     assert "- gemm_universal: {fp16, fp8, bf16} × all layouts × gfx1250 (12 cells)" in diff.stdout
     why = ask("explain", "gemm_universal", "--dtype", "bf8", "--gfx", "1250").stdout
     assert "note 13 (matrix/extra.yaml:6): bf8 is not validated on gfx1250." in why
     run = ask("daily", "--budget", "1")
-    assert (run.returncode, 'pip install ".[kernels]"' in run.stderr) == (2, True)
+    assert run.returncode == 2
+    assert 'pip install ".[kernels]"' in run.stderr

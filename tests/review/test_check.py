@@ -6,21 +6,24 @@ from tests.helpers import REPO, add, edit
 
 
 def findings(cli, root):
-    return [
-        (own["severity"], own["check"], own["message"])
-        for own in json.loads(cli("check", "--format", "json", root=root).stdout)
-    ]
+    return json.loads(cli("check", "--format", "json", root=root).stdout)
+
+
+def messages_of(found, check):
+    return [finding["message"] for finding in found if finding["check"] == check]
 
 
 def test_the_bundled_and_the_tiny_root_are_clean(cli, tiny):
     for root in (REPO, tiny):
         result = cli("check", "--strict", root=root)
-        assert (result.exit_code, result.stdout, result.stderr) == (0, "", "0 errors, 0 warnings.\n")
+        assert result.exit_code == 0
+        assert result.stdout == ""
+        assert result.stderr == "0 errors, 0 warnings.\n"
 
 
 def test_an_undeclared_gap_names_the_rule_that_made_it(cli, bundled):
     (bundled / "matrix" / "ck" / "known.yaml").unlink()
-    assert [message for _, _, message in findings(cli, bundled)] == [
+    assert [finding["message"] for finding in findings(cli, bundled)] == [
         f"{cells} is supported but has no valid ck target: the rule {rule} removes the last"
         for cells, rule in [
             ("block_scale_gemm/gemm_tensor_quant: {fp8, bf8} × rcr × gfx1201", "warp-shape"),
@@ -106,13 +109,10 @@ CODES = "axes: {t: {codes: {mask: 0x0F, reserved: {OLD: 2}}, values: {a: {code: 
 )
 def test_what_an_addition_brings(cli, tiny, text, severity, check, message):
     add(tiny, text)
-    assert any(own[:2] == (severity, check) and message in own[2] for own in findings(cli, tiny)), findings(
-        cli, tiny
-    )
-    assert (cli("check", root=tiny).exit_code, cli("check", "--strict", root=tiny).exit_code) == (
-        severity == "error",
-        1,
-    )
+    found = [finding for finding in findings(cli, tiny) if finding["severity"] == severity]
+    assert message in "\n".join(messages_of(found, check))
+    assert cli("check", root=tiny).exit_code == (1 if severity == "error" else 0)
+    assert cli("check", "--strict", root=tiny).exit_code == 1
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,8 @@ def test_what_an_addition_brings(cli, tiny, text, severity, check, message):
 )
 def test_what_an_edit_brings(cli, tiny, old, new, check, message):
     edit(tiny / "matrix" / "matrix.yaml", old, new)
-    assert [message in own[2] for own in findings(cli, tiny) if own[1] == check] == [True]
+    [reported] = messages_of(findings(cli, tiny), check)
+    assert message in reported
 
 
 def test_weights_and_accepting_a_warning(cli, tiny, monkeypatch):
@@ -165,9 +166,10 @@ def test_annotations_cannot_be_broken_out_of(cli, tiny, monkeypatch):
     assert cli("check", "--format", "github").stdout == expected
     add(tiny, "opps: {}", "x,y.yaml")
     result = cli("check", "--format", "github")
-    assert (result.exit_code, result.stdout) == (
-        2,
-        "::error file=matrix/x%2Cy.yaml,line=2,title=invalid::unknown key 'opps'; did you mean 'ops'?\n",
+    assert result.exit_code == 2
+    assert (
+        result.stdout
+        == "::error file=matrix/x%2Cy.yaml,line=2,title=invalid::unknown key 'opps'; did you mean 'ops'?\n"
     )
 
 

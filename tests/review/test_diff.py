@@ -1,3 +1,5 @@
+"""Cells, ops, codes and sides. Edits to how cells are tested are in test_weaker_testing.py."""
+
 import itertools
 import json
 import random
@@ -40,25 +42,26 @@ def test_a_loss_that_no_mark_shows(cli, bundled):
     by_marks = cli(
         "diff", bundled / "reports" / "operation_support_matrix.md", "--format", "text", root=bundled
     )
-    assert (by_marks.exit_code, by_marks.stdout.splitlines()[0]) == (0, "No change in coverage.")
+    assert by_marks.exit_code == 0
+    assert by_marks.stdout.startswith("No change in coverage.\n")
     assert "by its marks only" in by_marks.stdout
 
 
 def test_a_page_takes_its_axes_from_the_other_side(cli, diff, tiny):
     cli("render", "--out", tiny / "old.md", root=tiny)
     edit(tiny / "matrix" / "matrix.yaml", "{precision: half}", "[{precision: half}, {order: backward}]")
-    lost = [{"op": "sum", "precision": own, "order": "backward"} for own in ("single", "double")]
-    assert diff(tiny, tiny / "old.md")["lost"] == diff(tiny, tiny, tiny / "old.md")["gained"] == lost
+    lost = [{"op": "sum", "precision": precision, "order": "backward"} for precision in ("single", "double")]
+    assert diff(tiny, tiny / "old.md")["lost"] == lost
+    assert diff(tiny, tiny, tiny / "old.md")["gained"] == lost
 
 
 def shuffled(node, rng, key=None):
+    """With every mapping, and every list whose order has no meaning, in another order."""
     if isinstance(node, dict):
         return {name: shuffled(node[name], rng, name) for name in rng.sample(list(node), len(node))}
-    return (
-        rng.sample(node, len(node))
-        if isinstance(node, list) and key in ("dtype", "layout", "gfx", "rules", "ops", "values")
-        else node
-    )
+    if isinstance(node, list) and key in ("dtype", "layout", "gfx", "rules", "ops", "values"):
+        return rng.sample(node, len(node))
+    return node
 
 
 def test_reordering_and_reformatting_change_nothing(cli, bundled):
@@ -67,57 +70,60 @@ def test_reordering_and_reformatting_change_nothing(cli, bundled):
     for path in list(bundled.glob("matrix/**/*.yaml")):
         document = yaml.safe_load(path.read_text())
         path.unlink()
-        text = yaml.safe_dump(
-            shuffled(json.loads(json.dumps(document)), rng)
-            if "ops" in document or "spaces" in document
-            else document,
-            sort_keys=True,
-            width=50,
-        )
+        if "ops" in document or "spaces" in document:
+            # The trip through JSON writes out YAML's anchors.
+            document = shuffled(json.loads(json.dumps(document)), rng)
+        text = yaml.safe_dump(document, sort_keys=True, width=50)
         (bundled / "matrix" / f"{rng.random()}.yaml").write_text(text)
     result = cli("diff", root=bundled)
-    assert (result.exit_code, result.stderr, result.stdout[:26]) == (0, "", "**No change in coverage.**")
+    assert result.exit_code == 0
+    assert result.stderr == ""
+    assert result.stdout.startswith("**No change in coverage.**")
     assert json.loads(cli("sample", "--tier", "pr", root=bundled).stdout)["targets"] == []
 
 
 def cells_of_page(path):
-    rows = [
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in path.read_text().splitlines()
-        if line.startswith("| ")
-    ]
-    for row in rows[1:]:
-        ticked = [
-            [rows[0][n] for n in columns if row[n : n + 1] == ["✅"]]
-            for columns in (range(2, 9), range(9, 13), range(13, 17))
-        ]
-        for dtype, layout, gfx in itertools.product(ticked[0], ticked[1] or [None], ticked[2]):
+    """Read without the product: CK's table has 7 dtype, 4 layout and 4 gfx columns after the op's two."""
+    rows = []
+    for line in path.read_text().splitlines():
+        if line.startswith("| "):
+            rows.append([text.strip() for text in line.split("|")[1:-1]])
+    headings, *rows = rows
+    for row in rows:
+        ticked = []
+        for columns in (range(2, 9), range(9, 13), range(13, 17)):
+            ticked.append([headings[column] for column in columns if row[column : column + 1] == ["✅"]])
+        dtypes, layouts, gpus = ticked
+        for dtype, layout, gfx in itertools.product(dtypes, layouts or [None], gpus):
             yield row[1].split("<br>")[0].split()[0], dtype, layout, f"gfx{gfx}"
 
 
-def test_cks_own_revisions_in_both_directions(diff, reference, tmp_path):
+def test_two_revisions_of_cks_table_in_both_directions(diff, reference, tmp_path):
     pages = [reference / "ck-matrices" / name for name in ("earlier.md", "current.md")]
     for base, head in (pages, pages[::-1]):
-        before, after, found = set(cells_of_page(base)), set(cells_of_page(head)), diff(tmp_path, base, head)
+        before, after = set(cells_of_page(base)), set(cells_of_page(head))
         assert len(before ^ after) == 224 - 106
+        found = diff(tmp_path, base, head)
         for key, expected in [("gained", after - before), ("lost", before - after)]:
-            assert sorted((c["op"], c["dtype"], c["layout"], c["gfx"]) for c in found[key]) == sorted(
-                expected, key=str
-            )
+            cells = [(cell["op"], cell["dtype"], cell["layout"], cell["gfx"]) for cell in found[key]]
+            assert sorted(cells, key=str) == sorted(expected, key=str)
     assert diff(REPO, pages[1], REPO)["verdict"] == "No change in coverage."
 
 
 @pytest.mark.parametrize("seed", range(50))
 def test_products_expand_to_exactly_their_cells(seed):
     rng = random.Random(seed)
-    columns = {f"axis{n}": [f"v{m}" for m in range(rng.randrange(1, 5))] for n in range(rng.randrange(5))}
-    everything = [
-        Cell.of(op, dict(zip(columns, own, strict=True)))
-        for op in "ab"
-        for own in itertools.product(*columns.values())
-    ]
+    columns = {}
+    for axis in range(rng.randrange(5)):
+        columns[f"axis{axis}"] = [f"v{value}" for value in range(rng.randrange(1, 5))]
+    everything = []
+    for op, *values in itertools.product("ab", *columns.values()):
+        everything.append(Cell.of(op, dict(zip(columns, values, strict=True))))
     cells = rng.sample(everything, rng.randrange(len(everything) + 1))
-    assert sorted(cell for product in fold(cells, columns) for cell in product.cells()) == sorted(cells)
+    expanded = []
+    for product in fold(cells, columns):
+        expanded += product.cells()
+    assert sorted(expanded) == sorted(cells)
     assert len(fold(everything, columns)) == 2
 
 
@@ -133,14 +139,14 @@ def test_ops_targets_and_shares(diff, cli, tiny):
     found = diff(tiny)
     assert found["ops"] == {"added": ["fold"], "removed": ["norm"], "renamed": {"scan": "prefix"}}
     assert found["lost"] == [{"op": "norm", "precision": "single", "order": None}]
-    assert [own["cause"].split(" (")[0] for own in found["products"]["gained"]] == [
+    assert [group["cause"].split(" (")[0] for group in found["products"]["gained"]] == [
         "no longer kept off by note 1",
         "a new op",
     ]
-    assert {own["cause"].split(" (")[0] for own in found["products"]["emptied"]} == {
+    assert {group["cause"].split(" (")[0] for group in found["products"]["emptied"]} == {
         "for command, by a change to rule fits-register"
     }
-    assert {(own["op"], own["precision"]) for own in found["emptied"]} == {
+    assert {(cell["op"], cell["precision"]) for cell in found["emptied"]} == {
         ("sum", "double"),
         ("prefix", "double"),
     }
@@ -151,10 +157,8 @@ def test_ops_targets_and_shares(diff, cli, tiny):
         "after": 2,
         "causes": ["rule fits-register"],
     } in found["targets"]
-    assert (found["shares"]["sum"], found["shares"]["norm"]) == (
-        {"before": 0.5, "after": 0.25},
-        {"before": 0.25, "after": 0},
-    )
+    assert found["shares"]["sum"] == {"before": 0.5, "after": 0.25}
+    assert found["shares"]["norm"] == {"before": 0.25, "after": 0}
     assert "renamed scan to prefix" in cli("diff", "--format", "text", root=tiny).stdout
 
 
@@ -180,7 +184,8 @@ def test_a_changed_or_removed_code_is_breaking(cli, tmp_path):
         )
     words = ["diff", tmp_path / "old", tmp_path / "new", "--format", "text", "--allow-loss"]
     result = cli(*words)
-    assert (result.exit_code, cli(*words, "--allow-breaking").exit_code) == (1, 0)
+    assert result.exit_code == 1
+    assert cli(*words, "--allow-breaking").exit_code == 0
     assert result.stdout.startswith("Breaking change: 2 codes changed or removed, 1 code added.")
     assert (
         "- breaking: the code 0x2 of t b becomes 0x4\n- breaking: the code 0x3 of t c is removed\n"
@@ -204,13 +209,11 @@ def test_names_and_notes_stay_text(cli, tmp_path):
         tmp_path / "new", ops={name: {}}, notes={name: {"text": f"{name}\n# h", "unsupported": {"op": name}}}
     )
     tokens = MarkdownIt().enable("table").parse(cli("diff", tmp_path / "old", tmp_path / "new").stdout)
-    inline = [token.children for token in tokens if token.type == "inline"]
-    assert {child.type for children in inline for child in children} == {
-        "text",
-        "strong_open",
-        "strong_close",
-    }
-    assert sum(child.content.count(name) for children in inline for child in children) == 4
+    pieces = []
+    for token in tokens:
+        pieces += token.children or ()
+    assert {piece.type for piece in pieces} == {"text", "strong_open", "strong_close"}
+    assert sum(piece.content.count(name) for piece in pieces) == 4
 
 
 class TestGit:
@@ -238,15 +241,17 @@ class TestGit:
         commit_all(tiny)
         shutil.move(tmp_path / "aside", tiny / "matrix")
         result = cli("diff", root=tiny)
-        assert (
-            result.exit_code,
-            "7 cells gained" in result.stdout,
-            "There is no matrix in main" in result.stdout,
-        ) == (0, True, True)
-        assert (
-            len({own["op"] for own in json.loads(cli("sample", "--tier", "pr", root=tiny).stdout)["targets"]})
-            == 3
-        )
+        assert result.exit_code == 0
+        assert "7 cells gained" in result.stdout
+        assert "There is no matrix in main" in result.stdout
+        plan = json.loads(cli("sample", "--tier", "pr", root=tiny).stdout)
+        assert {target["op"] for target in plan["targets"]} == {"sum", "scan", "norm"}
+
+    def test_a_head_with_no_matrix(self, diff, tiny):
+        commit_all(tiny)
+        shutil.rmtree(tiny / "matrix")
+        commit_all(tiny)
+        assert len(diff(tiny, "HEAD~1", "HEAD")["lost"]) == 7
 
     def test_a_shallow_clone(self, cli, tiny, tmp_path):
         commit_all(tiny)
@@ -256,7 +261,8 @@ class TestGit:
         git(tmp_path, "clone", "-q", "--depth=1", "--no-single-branch", tiny.as_uri(), "clone")
         for words in (["origin/main"], ["HEAD~1"]):
             result = cli("diff", *words, root=tmp_path / "clone")
-            assert (result.exit_code, "run `git fetch --unshallow`" in result.stderr) == (2, True)
+            assert result.exit_code == 2
+            assert "run `git fetch --unshallow`" in result.stderr
         assert cli("diff", "origin/main", "HEAD", root=tmp_path / "clone").exit_code == 1
 
     def test_what_is_no_side(self, cli, tiny, monkeypatch):

@@ -18,21 +18,29 @@ def test_an_op(cli, tiny, monkeypatch):
     ]
 
 
-def test_what_to_pass_what_is_absent_and_what_is_empty(cli, tiny):
-    assert (
-        "pass '-DGEMM_UNIVERSAL_DATATYPE=fp16;fp8;bf16;bf8' (note 1"
-        in cli("explain", "gemm_universal", "--dtype", "bf8", root=REPO).stdout
-    )
+def test_the_build_options_that_a_cell_needs(cli):
+    text = cli("explain", "gemm_universal", "--dtype", "bf8", root=REPO).stdout
+    assert "pass '-DGEMM_UNIVERSAL_DATATYPE=fp16;fp8;bf16;bf8' (note 1" in text
+
+
+def test_a_value_or_an_axis_that_the_op_lacks(cli):
     text = cli("explain", "--op", "fmha", "--dtype", "fp4", "--layout", "rcr", root=REPO).stdout
     assert "Not implemented: fp4. Its dtype list at" in text
     assert "It has no layout axis." in text
-    assert (
-        "emptied by mx-needs-gfx950. Known gap: The table claims"
-        in cli("explain", "mx_gemm", "--backend", "ck", root=REPO).stdout
-    )
+
+
+def test_an_empty_cell_names_its_rule_and_its_known_gap(cli):
+    text = cli("explain", "mx_gemm", "--backend", "ck", root=REPO).stdout
+    assert "emptied by mx-needs-gfx950. Known gap: The table claims" in text
+
+
+def test_an_op_with_no_space(cli, tiny):
     add(tiny, "ops: {o: }")
     assert "Back end command has no space for it" in cli("explain", "o", root=tiny).stdout
     assert "o has no space for the back end command" in cli("explain", "command:o", root=tiny).stderr
+
+
+def test_a_subject_is_required(cli, tiny):
     assert cli("explain", root=tiny).exit_code == 2
 
 

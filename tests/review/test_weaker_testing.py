@@ -402,6 +402,11 @@ def test_a_command_stays_text_in_a_comment(diff):
     assert f"matches {word} now" in child.content
 
 
+def test_an_op_leaves_the_daily_run_when_the_first_weights_omit_it(diff):
+    result = diff(edited(("weights", {"add": 1})), edited(("weights", {})))
+    assert messages(result, "weakened") == ["mul leaves the daily run"]
+
+
 def test_a_removed_back_end(diff):
     head = edited(("backends.lint", DELETE), ("spaces.linted", DELETE), ("known_gaps", DELETE))
     assert messages(diff(head), "weakened") == ["back end lint is removed"]

@@ -89,7 +89,9 @@ def weight_edits(matrices: MatrixPair) -> Iterator[Edit]:
         before, after = old_weights.get(old_op, 0), new_weights.get(op, 0)
         old_text = base.weights[old_op].text if old_op in base.weights else None
         new_text = head.weights[op].text if op in head.weights else None
-        if is_weighted and after < _NEGLIGIBLE_WEIGHT <= before:
+        # An imported table with neither weights nor spaces had no daily run to leave.
+        was_sampled = bool(base.weights) or any((backend, old_op) in base.spaces for backend in base.backends)
+        if is_weighted and was_sampled and after < _NEGLIGIBLE_WEIGHT <= before:
             yield Edit(EditKind.OP_LEFT_DAILY_RUN, op, old_text, new_text, cells=tuple(cells))
         elif before != after and old_text != new_text:
             yield Edit(EditKind.SETTING_CHANGED, f"the weight of {op}", old_text, new_text)
