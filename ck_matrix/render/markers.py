@@ -15,7 +15,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ck_matrix.errors import InputError, Location
 
-__all__ = ["expand", "first_marker", "has_regions", "marker", "markers_of", "quote_markers", "update_regions"]
+__all__ = [
+    "expand",
+    "first_marker",
+    "has_regions",
+    "marker",
+    "markers_of",
+    "quote_markers",
+    "split_at_markers",
+    "update_regions",
+]
 
 Part = Callable[[Sequence[str]], str]
 """Gives the text for a marker's words."""
@@ -36,6 +45,19 @@ def expand(template: str, file: str, part: Part) -> str:
         else:
             lines[index] = _located(part, words, Location(file, index + 1))
     return "\n".join(lines)
+
+
+def split_at_markers(template: str) -> tuple[list[str], list[list[str]]]:
+    """The passages of prose, and the words of the markers between them. There is one more passage."""
+    lines = template.split("\n")
+    passages, markers = [], []
+    start = 0
+    for index, words in _markers(lines):
+        if not (words and words[0].startswith(":")):
+            passages.append("\n".join(lines[start:index]))
+            markers.append(words)
+            start = index + 1
+    return [*passages, "\n".join(lines[start:])], markers
 
 
 def quote_markers(lines: Sequence[str]) -> list[str]:

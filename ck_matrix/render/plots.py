@@ -1,8 +1,10 @@
-"""Where the lines and labels of a trend's plot go."""
+"""Where the lines and labels of a trend's plot go, and the table of its values."""
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,65 +12,91 @@ from ck_matrix.model.trends import Trend
 
 __all__ = ["Plot", "plot"]
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 468, 12, 156
+# The drawing area, inside a view box of 480 by 180.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 60, 468, 12, 156
 _MOST_LINES = 8
 """As many as the style sheet has patterns of dashes."""
+_STYLE_OF_LINE = {"failed": "bad", "verified": "good"}
+"""Red and green mean the same here as in the table, so no other line gets them."""
+
+_Values = Mapping[date, float]
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class PlotPoint:
+    x: float
+    y: float
+    day: date
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class PlotLine:
     name: str
-    points: list[tuple[float, float]]
-    latest: str
+    style: str
+    points: list[PlotPoint]
 
 
 @dataclass(frozen=True, slots=True)
 class Plot:
     trend: Trend
-    lines: list[Line]
-    left_out: int
+    lines: list[PlotLine]
     levels: list[tuple[float, str]]
-    days: tuple[str, str]
+    """The height and label of each grid line."""
+    names: list[str]
+    """Of all lines, drawn or not."""
+    nights: list[tuple[date, list[str]]]
+    """Each line's value by date, the latest first."""
     left: int = _LEFT
     right: int = _RIGHT
 
 
 def plot(trend: Trend) -> Plot | None:
     """None where there is nothing to draw. The vertical axis includes zero."""
-    finite = {
-        name: [(date.fromisoformat(day[:10]), value) for day, value in points if math.isfinite(value)]
-        for name, points in trend.lines.items()
-    }
-    filled = [(name, points) for name, points in finite.items() if points]
-    if not filled:
+    values_of: dict[str, _Values] = {}
+    for name, points in trend.lines.items():
+        if finite := {date.fromisoformat(day[:10]): value for day, value in points if math.isfinite(value)}:
+            values_of[name] = finite
+    if not values_of:
         return None
-    days, values = zip(*(point for _, points in filled[:_MOST_LINES] for point in points), strict=True)
-    first, last = min(days), max(days)
-    levels = _levels(min(0, *values), max(0, *values))
+
+    drawn = dict(itertools.islice(values_of.items(), _MOST_LINES))
+    days = sorted(set(itertools.chain.from_iterable(values_of.values())))
+    heights = [0.0]
+    for values in drawn.values():
+        heights += values.values()
+    levels = _round_levels(min(heights), max(heights))
 
     def x(day: date) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * ((day - first) / (last - first) if last > first else 1), 1)
+        along = (day - days[0]) / (days[-1] - days[0]) if len(days) > 1 else 1
+        return round(_LEFT + (_RIGHT - _LEFT) * along, 1)
 
     def y(value: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (value - levels[0]) / (levels[-1] - levels[0]), 1)
 
-    lines = [
-        Line(name, [(x(day), y(value)) for day, value in points], _number(points[-1][1]))
-        for name, points in filled[:_MOST_LINES]
-    ]
-    marks = [(y(level), _number(level)) for level in levels]
-    return Plot(
-        trend, lines, len(filled) - len(lines), marks, (str(first) if last > first else "", str(last))
-    )
+    lines = []
+    for place, (name, values) in enumerate(drawn.items()):
+        dots = [PlotPoint(x(day), y(value), day, _text(value, trend.unit)) for day, value in values.items()]
+        lines.append(PlotLine(name, _STYLE_OF_LINE.get(name, f"line{place}"), dots))
+    nights = []
+    for day in reversed(days):
+        texts = [_text(values[day], trend.unit) if day in values else "" for values in values_of.values()]
+        nights.append((day, texts))
+    grid = [(y(level), _text(level, trend.unit)) for level in levels]
+    return Plot(trend, lines, grid, list(values_of), nights)
 
 
-def _levels(low: float, high: float) -> list[float]:
-    """A few round numbers that enclose the range."""
+def _round_levels(low: float, high: float) -> list[float]:
+    """About five round numbers that enclose the range."""
     high = high if high > low else 1
     power = 10.0 ** math.floor(math.log10((high - low) / 4))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10, 20) if power * factor * 4 >= high - low)
-    return [step * count for count in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    return [step * steps for steps in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value:.4g}"
+def _text(value: float, unit: str) -> str:
+    number = f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+    # Rounding must not turn "nearly all" into "all".
+    if unit == "%" and 99.9 < value < 100:
+        number = "99.9"
+    return f"{number}%" if unit == "%" else f"{number} {unit}".strip()

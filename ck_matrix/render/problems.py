@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ck_matrix.model.axes import Selector, any_matches
+from ck_matrix.model.axes import Selector, any_matches, any_op
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.results import FAILURES, STATUSES
 from ck_matrix.model.spaces import KnownFailure
@@ -39,6 +39,9 @@ class KnownProblem:
 
     def affects(self, cell: Cell) -> bool:
         return any_matches(self.selectors, cell)
+
+    def affects_op(self, op: str) -> bool:
+        return any_op(self.selectors, [op])
 
     @property
     def where(self) -> str:

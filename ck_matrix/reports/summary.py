@@ -36,7 +36,8 @@ def summary_markdown(matrix: Matrix, plan: Plan, findings: Findings) -> str:
         "Fastest targets": _fastest(results),
     }
     parts = [f"## {heading}\n\n{text}" for heading, text in sections.items() if text]
-    return printable("\n\n".join([title, f"**{escape(headline(results))}**", *parts])) + "\n"
+    scope = f"These results hold only for the kernels of the back end {escape(results.backend)}."
+    return printable("\n\n".join([title, f"**{escape(headline(results))}** {scope}", *parts])) + "\n"
 
 
 def _bullets(lines: list[str]) -> str:

@@ -9,10 +9,10 @@ from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.records import dump_document
 from ck_matrix.model.results import Results
-from ck_matrix.render.html import render_html
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import junit_xml
 from ck_matrix.reports.overview import best_by_problem
+from ck_matrix.reports.page_data import report_html
 from ck_matrix.reports.summary import summary_markdown
 
 __all__ = ["remove_reports", "write_findings", "write_results"]
@@ -47,5 +47,4 @@ def write_results(results: Results, folder: Path) -> None:
 def write_findings(matrix: Matrix, plan: Plan, findings: Findings, folder: Path) -> None:
     """The reports for people, which draw on triage and the history too."""
     write_atomically(folder / "summary.md", summary_markdown(matrix, plan, findings))
-    trends = findings.history.trends if findings.history else ()
-    write_atomically(folder / "report.html", render_html(matrix, findings.results, trends))
+    write_atomically(folder / "report.html", report_html(matrix, plan, findings))

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 from markdown_it import MarkdownIt
 
 from ck_matrix.model.results import Result, Results
-from ck_matrix.model.targets import Target
+from ck_matrix.model.targets import Cell, Target
 from tests.helpers import write_root
 
 AWKWARD = (
@@ -71,3 +71,7 @@ def run_of(matrix, results, **fields):
     axes = tuple(matrix.axes)
     run = Results("run", "plan", "demo", "daily", "2026-05-01", "", axes, matrix.device_axis, tuple(results))
     return replace(run, arguments=("ck-matrix", "run"), **fields)
+
+
+def universal(dtype, gfx, layout="rcr"):
+    return Cell.of("gemm_universal", {"dtype": dtype, "layout": layout, "gfx": gfx})

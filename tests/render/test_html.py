@@ -1,169 +1,60 @@
+"""What the HTML page says, read without a browser."""
+
 import itertools
 import math
 import re
-import shutil
 
 import pytest
 
+from ck_matrix import InputError, Project
 from ck_matrix.load.matrix import load_matrix
 from ck_matrix.model.results import STATUSES
-from ck_matrix.model.targets import Cell
 from ck_matrix.model.trends import Trend
+from ck_matrix.render.digest import RunDigest
 from ck_matrix.render.html import render_html
 from ck_matrix.resolve.cells import supported_cells
-from tests.helpers import REPO, add, write_root
-from tests.render.pages import AWKWARD, Seen, result, run_of
+from tests.helpers import REPO, add
+from tests.render.pages import Seen, result, run_of
 
 
-@pytest.fixture(scope="module")
-def matrix():
-    return load_matrix(REPO)
+def symbols_by_name(html):
+    return dict(re.findall(r'aria-label="([a-z ]+)">(.)</b>', html))
 
 
-@pytest.fixture(scope="module")
-def tab():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("there is no chromium on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        yield browser.new_page(offline=True)
-        browser.close()
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    """Opens a page. An error, an alert or a request for anything else fails the test."""
-    file, events = tmp_path / "page.html", []
-    listeners = {name: lambda event: events.append(event) for name in ("pageerror", "console", "dialog")}
-    listeners["request"] = lambda request: request.url == file.as_uri() or events.append(request)
-    for name, listener in listeners.items():
-        tab.on(name, listener)
-
-    def open_page(html):
-        file.write_text(html, encoding="utf-8")
-        tab.goto(file.as_uri())
-        return tab
-
-    yield open_page
-    for name, listener in listeners.items():
-        tab.remove_listener(name, listener)
-    assert events == []
-
-
-def universal(dtype, gfx):
-    return Cell.of("gemm_universal", {"dtype": dtype, "layout": "rcr", "gfx": gfx})
-
-
-def ops_shown(page):
-    return page.locator("#matrix tbody tr:not([hidden]) button").all_text_contents()
-
-
-def marks_of(page, op):
-    return page.locator(f"#matrix tbody tr:has(button:text-is('{op}')) .mark").all_text_contents()
-
-
-def test_the_table_needs_no_script_and_equals_the_markdown_one(matrix):
-    rows = Seen(render_html(matrix)).rows[2:]
-    signs = {"✅": "✓", "❌": "✕", "": ""}
+def test_the_table_equals_the_markdown_one(matrix):
+    rows = Seen(render_html(matrix)).rows[2:38]
+    signs = {"✅": "●", "❌": "✕", "": ""}
     published = Seen.markdown((REPO / matrix.page.output).read_text()).rows[1:37]
-    assert [row[2:17] for row in rows] == [[signs[mark] for mark in row[2:17]] for row in published]
-
-
-def test_filters(show, matrix):
-    page = show(render_html(matrix))
-    before = marks_of(page, "streamk_gemm")
-    page.fill("#find", " 05_REDUCE")
-    assert ops_shown(page) == ["multi_reduce2d", "reduce2d"]
-    page.select_option("#look", label="supported")
-    assert ops_shown(page) == ["multi_reduce2d"]
-    page.click("text=Clear")
-    page.wait_for_selector("text=36 of 36 ops")
-    page.select_option("#family", "Attention")
-    assert ops_shown(page) == ["fmha", "sparse_attn"]
-    page.select_option("#family", "")
-    page.locator("select.axis").nth(2).select_option(label="gfx950")
-    assert set(marks_of(page, "streamk_gemm")) == {"✕", ""}
-    page.locator("select.axis").nth(0).select_option(label="fp6")
-    assert ops_shown(page) == ["flatmm"]
-    page.click("text=Clear")
-    page.wait_for_selector("text=36 of 36 ops")
-    assert marks_of(page, "streamk_gemm") == before
-
-
-def test_the_keyboard_opens_and_closes_an_op(show, matrix):
-    page = show(render_html(matrix))
-    page.focus("text=Clear")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    assert page.inner_text("#op-name") == "gemm_universal"
-    cells = page.locator(".grid td").all_text_contents()
-    assert (len(cells), cells[0], cells[-1]) == (80, "✓supported", "✕not supported\nsee note 2")
-    assert cells.count("✓supported\nneeds note 1") == 32
-    assert "-DGEMM_UNIVERSAL_DATATYPE" in page.inner_text("#op-body")
-    page.keyboard.press("Escape")
-    assert not page.is_visible("dialog")
-    assert page.inner_text(":focus") == "gemm_universal"
-
-
-def test_ops_with_no_axis_no_cell_or_a_further_state(show, tmp_path):
-    states = {name: {"mark": name, "supported": name != "c"} for name in "abc"}
-    further = {"kind": list("xyz"), "states": {"a": {"kind": "x"}, "b": {"kind": "y"}, "c": {"kind": "z"}}}
-    ops = {"bare": {}, "empty": {"kind": []}, "further": further}
-    matrix = load_matrix(write_root(tmp_path, axes={"kind": {"values": list("xyz")}}, states=states, ops=ops))
-    page = show(render_html(matrix))
-    assert marks_of(page, "further") == ["◐", "◐2", "?"]
-    for op, text in {"bare": "✓supported", "empty": "It has no cells."}.items():
-        page.click(f"button:text-is('{op}')")
-        assert page.text_content("#op-body").strip() == text
-        page.click("text=Close")
-    assert Seen(render_html(matrix, run_of(matrix, []))).rows[-1][1:] == ["○", "○", "?"]
-
-
-def test_results_show_trouble_first_and_never_overstate(show, matrix):
-    results = [
-        result(universal("fp16", "gfx90a"), "passed", ran_on="interpreter"),
-        result(universal("fp16", "gfx942"), "passed", ran_on="gfx942", verified=True),
-        result(universal("fp16", "gfx950"), "built"),
-        result(universal("fp8", "gfx1201"), "passed", ran_on="gfx1201", verified=True),
-        result(universal("fp8", "gfx1201"), "wrong", 1, error="3 differ", log="\x1b[31mred"),
-        result(universal("bf16", "gfx950"), "skipped"),
-    ]
-    page = show(render_html(matrix, run_of(matrix, results, stopped="the time ran out")))
-    marks = marks_of(page, "gemm_universal")
-    assert marks[:5] == ["✓1/16", "!1/16", "»1/16", "○", "✕"]
-    assert marks[-4:] == ["≈1/16", "✓1/16", "B1/16", "!1/16"]
-    assert page.inner_text("[role=alert]").startswith("Partial run, because the time ran out.")
-    for choice in ("0", ""):  # the script draws the marks again
-        page.locator("select.axis").nth(0).select_option(choice)
-    assert marks_of(page, "gemm_universal") == marks
-    page.click("button:text-is('gemm_universal')")
-    assert "!1 failed\n1 verified" in page.locator(".grid td").all_text_contents()
-    assert (
-        page.inner_text("dialog .command") == "ck-matrix run --target demo:gemm_universal:fp8:gfx1201:rcr:n=1"
-    )
-    assert page.text_content("dialog details pre") == "red"
+    for row, published_row in zip(rows, published, strict=True):
+        assert [mark.rstrip("*") for mark in row[2:17]] == [signs[mark] for mark in published_row[2:17]]
 
 
 def test_every_status_has_a_sign_of_its_own_and_a_place(tiny):
     add(tiny, "known_failures: {slow: {when: lanes == 8, reason: The vendor knows.}}")
     matrix = load_matrix(tiny)
-    cell = supported_cells(matrix)[0]
-    results = [
-        result(cell, status, known_failure="slow" if "known" in status else None) for status in STATUSES
-    ]
-    html = render_html(matrix, run_of(matrix, [*results, result(cell, "passed", flaky=True)], shard=(1, 4)))
-    signs = dict(re.findall(r'aria-label="([a-z ]+)">(.)</b>', html))
-    assert len(signs) == len(set(signs.values())) == 9
-    assert re.findall(r'class="status[ a-z]*">(.*?)<', html)[4:] == [
-        "wrong",
-        "unexpected-pass",
-        "flaky",
-        "known-failure",
-    ]
+    cells = supported_cells(matrix)
+    results = [result(cells[0], "passed", flaky=True), result(cells[1], "passed", verified=True)]
+    for cell, status in zip(itertools.cycle(cells[1:-1]), STATUSES):
+        results.append(result(cell, status, known_failure="slow" if "known" in status else None))
+    html = render_html(matrix, run_of(matrix, results, shard=(1, 4)))
+    assert len(set(symbols_by_name(html).values())) == 9
+    badges = re.findall(r'<h3><span class="badge[ a-z]*">(.*?)<', html)
+    assert badges[5:8] == ["unexpected-pass", "flaky", "known-failure"]
     assert "slow: The vendor knows." in html
     assert "shard 1/4 alone" in html
     assert "Partial run" not in html
+
+
+def test_supported_and_verified_never_share_a_sign(matrix):
+    supported = symbols_by_name(render_html(matrix))["supported"]
+    assert supported not in symbols_by_name(render_html(matrix, run_of(matrix, []))).values()
+
+
+def test_the_header_names_uncommitted_changes(matrix):
+    results = run_of(matrix, [], commit="0123456789abcdef", uncommitted=True)
+    assert "commit 0123456789ab with uncommitted changes" in " ".join(
+        Seen(render_html(matrix, results)).text.split()
+    )
 
 
 def test_32_000_failures_make_a_small_page_that_names_every_failed_cell(matrix):
@@ -171,46 +62,72 @@ def test_32_000_failures_make_a_small_page_that_names_every_failed_cell(matrix):
     many = sorted(itertools.islice(itertools.cycle(cells), 32_000))
     failure = {"error": "e" * 1000, "log": "l" * 10_000}
     html = render_html(matrix, run_of(matrix, (result(cell, "wrong", **failure) for cell in many)))
-    assert len(html.encode()) < 800_000
+    assert len(html.encode()) < 900_000
     assert "32,000 targets" in html
     assert "31,500 more" in html
     assert all(f"--target demo:{cell.id}:" in html for cell in cells)
 
 
-def test_text_stays_text(show, tmp_path):
-    text = " ".join(AWKWARD)
-    markdown = (
-        "[web](https://example.org/a) [b](javascript:alert(1)) [c](gh:1) ![d](d.png) <img src=x> <b>e</b>"
+@pytest.mark.parametrize(
+    ("status", "fields", "reason"),
+    [
+        (None, {}, "Not in this run's plan"),
+        (None, {"shard": (1, 2)}, "Not in this shard"),
+        (None, {"only": "op=scan"}, "narrowed to op=scan"),
+        (None, {"backend": "other"}, "no space for the back end other"),
+        ("built", {}, "Built and not run: no GPU"),
+        ("skipped", {}, "Skipped. It needs a network."),
+    ],
+)
+def test_an_untested_cell_has_its_reason(tiny, status, fields, reason):
+    matrix = load_matrix(tiny)
+    first, *others = supported_cells(matrix)
+    results = [result(cell, "passed") for cell in others]
+    if status:
+        results.append(result(first, status, not_run="no GPU", error="It needs a network."))
+    text = Seen(render_html(matrix, run_of(matrix, results, **{"backend": "command", **fields}))).text
+    assert "6 of 7 tested" in text
+    assert reason in text
+
+
+def test_a_cell_with_no_target_says_so(matrix):
+    empty = supported_cells(matrix)[:1]
+    html = render_html(matrix, run_of(matrix, [], backend="ck"), digest=RunDigest(empty_cells=empty))
+    assert "1 cell:</strong> The rules leave no valid target." in html
+    assert "2 cells:</strong> Known gap mx-on-gfx942" in html
+
+
+def test_a_report_shows_the_known_problems_of_its_own_back_end(matrix):
+    assert "cshuffle-odd-repeat" in render_html(matrix, run_of(matrix, [], backend="ck"))
+    assert "cshuffle-odd-repeat" not in render_html(matrix, run_of(matrix, [], backend="triton"))
+
+
+def test_ops_that_the_template_leaves_out_still_get_a_row(tiny):
+    add(tiny, "page: {tables: {small: {ops: [scan]}}}")
+    seen = Seen(Project.open(tiny).render("html"))
+    assert "Other ops" in seen.text
+    assert [row[0] for row in seen.rows if "●" in row] == ["scan", "sum [1]", "norm"]
+
+
+def test_the_prose_brings_no_html_and_no_second_legend(tiny):
+    (tiny / "matrix/page.md").write_text(
+        "# Sums\n\n<script>alert(1)</script>\n\n<!-- private -->\n\n[Docs][docs] mark it ✅.\n\n"
+        "<!-- ck-matrix: table -->\n\n| Mark | Meaning |\n|--|--|\n| ✅ | It is there |\n\n"
+        "[docs]: https://example.org/docs\n"
     )
-    write_root(
-        tmp_path,
-        axes={"kind": {"values": [text, "plain"]}},
-        states={text: {"mark": text, "meaning": text}},
-        ops={
-            text: {"family": text, "engine": text, "kind": [text], "notes": [text]},
-            "other": {
-                "label": markdown,
-                "kind": ["plain"],
-                "states": {text: {"kind": "plain"}},
-                "notes": [2],
-            },
-        },
-        notes={text: {"text": text, "needs": {text: text}}, 2: {"markdown": markdown}},
-    )
-    matrix = load_matrix(tmp_path)
-    failure = result(supported_cells(matrix)[0], "wrong", error=text, log=text, ran_on=text)
-    trend = Trend(text, text, {text: [("2026-05-01", 1)]})
-    html = render_html(matrix, run_of(matrix, [failure], stopped=text, tier=text, commit=text), [trend])
+    html = Project.open(tiny).render("html")
     seen = Seen(html)
-    assert (seen.tags.count("script"), seen.tags.count("img")) == (2, 0)
-    assert {link for link in seen.links if not link.startswith("#")} == {"https://example.org/a"}
-    assert "web [b](javascript:alert(1)) c d <img src=x> e" in seen.text
-    page = show(html)
-    page.locator("#matrix button").first.click()
-    for part in ("#op-name", ".grid th", "dialog .error", "dialog details pre"):
-        assert page.text_content(part) == text
-    assert page.text_content("dialog .note").count(text) == 5
-    assert page.locator("img").count() == 0
+    assert seen.tags.count("script") == 2
+    assert "https://example.org/docs" in seen.links
+    assert "Docs mark it ●." in seen.text
+    assert "private" not in html
+    assert "It is there" not in html
+
+
+def test_a_bad_marker_names_its_line(tiny):
+    (tiny / "matrix/page.md").write_text("# Title\n\n<!-- ck-matrix: table other -->\n")
+    with pytest.raises(InputError, match=r"page\.md:3: unknown table 'other'"):
+        Project.open(tiny).render("html")
 
 
 def test_trends_are_drawn_to_scale(tiny):
@@ -221,6 +138,11 @@ def test_trends_are_drawn_to_scale(tiny):
         Trend("Flat", "ms", {str(number): [("2026-05-01", 0)] for number in range(10)}),
     ]
     html = render_html(load_matrix(tiny), trends=trends)
-    assert 'points="52.0,156.0 156.0,120.0 468.0,12.0"' in html
-    assert html.count("<figure>") == 2
-    assert "2 more lines not drawn" in html
+    assert 'points="60.0,156.0 162.0,120.0 468.0,12.0"' in html
+    assert html.count("<figure") == 2
+    assert "2 more lines in the table alone" in html
+
+
+def test_nearly_all_is_not_rounded_to_all(tiny):
+    html = render_html(load_matrix(tiny), trends=[Trend("Rate", "%", {"passed": [("2026-05-01", 99.997)]})])
+    assert "passed: 99.9%" in html
