@@ -1,7 +1,7 @@
 """Plant faults in the bundled spaces, and see whether triage names their targets.
 
 Nothing is built: a target's result comes from the planted condition and the matrix's own known failures.
-An answer is exact if it holds for the same targets as the fault does, out of all those of the plan's cells.
+An answer is exact if it holds for the same targets as the fault does, out of all those of the plan's ops.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class Score:
 
 
 class Testbed:
-    """One day's plan, and every target of its cells to judge by."""
+    """One day's plan, and every target of its ops to judge by."""
 
     __test__ = False
 
@@ -71,7 +71,8 @@ class Testbed:
         self.healthy = self.run(self.plan.targets, [])
 
         # For each name and value, a mask of the targets that have it. Triage's own table plays no part.
-        cells = project.cells(where)
+        planned_ops = {target.cell.op for target in self.plan.targets}
+        cells = [cell for cell in project.cells(where) if cell.op in planned_ops]
         self._size = sum(self.resolver.points(cell).count for cell in cells)
         self._masks: defaultdict[tuple[str, Scalar], Any] = defaultdict(lambda: np.zeros(self._size, bool))
         start = 0

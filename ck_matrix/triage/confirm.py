@@ -4,12 +4,14 @@ Suppose that a fault is a box. Then every target inside the hull of the failures
 passes if stretching the hull to hold it would take in a known pass too. All other targets are *undecided*,
 and an explanation is *settled* when there is none.
 
-The runs come in three kinds, in this order:
+The runs come in four kinds, in this order:
 
 1. One failure again. If it does not fail in the same way, nothing else can be learnt.
 2. Targets that some rival condition expects to fail. A failure widens the hull, which clears the values that
    the failures only shared by chance. A pass rules out the rivals that expected it to fail.
 3. Undecided targets just outside the hull, which should pass. They show where the fault ends.
+4. If the failures are still few, targets inside the hull, which should fail. This tests the supposition
+   itself: the few failures of two faults can lie in one box by chance.
 """
 
 from __future__ import annotations
@@ -48,6 +50,8 @@ _DOUBT = 2.0
 _WORTH_OF_A_NEW_VALUE = 0.15
 """In bits of information."""
 _NEAR_MISSES_AT_ONCE = 8
+_ENOUGH_FAILURES = 10
+"""A box with so many failures and no pass needs no spot check."""
 
 
 class Confirmer:
@@ -123,6 +127,10 @@ class Confirmer:
         for explanation in family.explanations:
             is_useful = self._can_tell(family, explanation) & ~neighbours.has_run
             if chosen := _choose(explanation, family.passes, neighbours, is_useful, random):
+                return chosen
+            failures = self._evidence.rows[family.failures[explanation.members]]
+            within = inside(explanation.hull, neighbours.rows, np.flatnonzero(is_useful))
+            if chosen := _spot_checks(failures, neighbours.rows, random.permutation(within)[:_SHORTLIST]):
                 return chosen
         return []
 
@@ -228,6 +236,19 @@ def _near_misses(hull: Box, rows: Array, among: Array) -> list[int]:
         distances = outside(hull, rows[among]).sum(axis=1)
         chosen.append(int(among[np.argmin(distances)]))
         among = _undecided(hull, rows[chosen[-1:]], rows, among)
+    return chosen
+
+
+def _spot_checks(failures: Array, rows: Array, among: Array) -> list[int]:
+    """Targets that would bring the failures up to enough, each as unlike those before it as can be."""
+    chosen: list[int] = []
+    while len(among) and len(failures) < _ENOUGH_FAILURES:
+        # For each target, the number of columns in which it differs from the nearest failure.
+        distances = (rows[among][:, None] != failures).sum(axis=2).min(axis=1)
+        if not distances.any():  # they have all run
+            break
+        chosen.append(int(among[np.argmax(distances)]))
+        failures = np.concatenate([failures, rows[chosen[-1:]]])
     return chosen
 
 

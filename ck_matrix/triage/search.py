@@ -76,19 +76,18 @@ def explain(table: FeatureTable, failures: Array, passes: Array) -> list[Explana
     while len(unexplained) and len(found) < _MOST_EXPLANATIONS:
         if (explanation := _next_explanation(table, failures, unexplained, passes)) is None:
             break
-        # Where two faults overlap, the failure stays with the one that was found first.
         members = np.intersect1d(unexplained, explanation.members)
-        found.append(dataclasses.replace(explanation, members=members))
+        found.append(explanation)
         unexplained = np.setdiff1d(unexplained, members)
         if len(members) * math.log1p(odds) > len(explanation.box()) * log_choices:
-            significant.append(found[-1])
+            significant.append(explanation)
         elif len(unexplained) > _FEW_EXPLANATIONS * len(members):
             break  # the boxes only get smaller, so a few more cannot cover the rest
 
     is_intermittent = 0 < odds < _STRAY_PASSES
     if not len(unexplained) and len(found) <= _FEW_EXPLANATIONS and not is_intermittent:
-        return found
-    return significant
+        return _tightened(table, found, failures, passes)
+    return _tightened(table, significant, failures, passes)
 
 
 def explain_as_one(table: FeatureTable, failures: Array, members: Array, passes: Array) -> Explanation | None:
@@ -232,6 +231,30 @@ def _next_explanation(
         return None
     widened = _widened(table, explanation.box(), failures, passes)
     return explain_as_one(table, failures, inside(widened, failures), passes) or explanation
+
+
+def _tightened(
+    table: FeatureTable, found: Sequence[Explanation], failures: Array, passes: Array
+) -> list[Explanation]:
+    """Simplify each explanation that took in a value only for failures that another one explains."""
+    explanations = list(found)
+    for place, explanation in enumerate(found):
+        exclusive = inside(explanation.hull, failures)
+        for other in explanations[:place] + explanations[place + 1 :]:
+            exclusive = np.setdiff1d(exclusive, inside(other.hull, failures))
+        simpler = explain_as_one(table, failures, exclusive, passes) if len(exclusive) else None
+        if simpler and simpler.rivals[0].cost < explanation.rivals[0].cost:
+            members = inside(simpler.box(), failures)
+            explanations[place] = explain_as_one(table, failures, members, passes) or simpler
+
+    # Where two faults overlap, the failure goes to the one that was found first.
+    shared_out = []
+    unclaimed = np.arange(len(failures))
+    for explanation in explanations:
+        if len(members := inside(explanation.hull, failures, unclaimed)):
+            shared_out.append(dataclasses.replace(explanation, members=members))
+            unclaimed = np.setdiff1d(unclaimed, members)
+    return shared_out
 
 
 def _densest_box(table: FeatureTable, failures: Array, passes: Array) -> Box | None:
