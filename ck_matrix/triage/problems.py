@@ -39,7 +39,7 @@ _MOST_CLAUSES = 4
 _TILE_WORDS = {"tile", "block"}
 
 _PHRASES: dict[tuple[Kind, bool], str] = {
-    ("ragged", True): "{size} is ragged (no multiple of {tile})",
+    ("ragged", True): "{size} is ragged",
     ("ragged", False): "{size} is a multiple of {tile}",
     ("several_tiles", True): "{size}>{tile}",
     ("several_tiles", False): "{size}<={tile}",
@@ -92,7 +92,13 @@ class ProblemCondition:
         return {"clauses": clauses, "failed": self.failed, "passed": self.passed}
 
     def __str__(self) -> str:
-        return f"only when {in_words(list(map(str, self.clauses)))}"
+        # Padded problems are often ragged on every side, which reads better as one phrase.
+        ragged = [part for part in self.clauses if part.kind == "ragged" and part.clause.values[0]]
+        if len(ragged) < 2:
+            return f"only when {in_words(list(map(str, self.clauses)))}"
+        sizes = in_words([part.clause.name for part in ragged])
+        others = [str(part) for part in self.clauses if part not in ragged]
+        return f"only when {', and '.join([f'{sizes} are ragged', *others])}"
 
 
 def last_attempt(result: Result) -> list[Attempt]:

@@ -48,13 +48,13 @@ def night(project, fault):
 @pytest.mark.parametrize(
     ("fault", "expected"),
     [
-        (lambda k, tile_k, **_: k % tile_k, "only when k is ragged (no multiple of tile_k)"),
+        (lambda k, tile_k, **_: k % tile_k, "only when k is ragged"),
         (lambda m, tile_m, **_: m % tile_m == 0, "only when m is a multiple of tile_m"),
         (lambda tail, **_: tail == "odd", "only when tail=odd"),
         (lambda m, tile_m, **_: m <= tile_m, "only when m<=tile_m"),
         (
             lambda tail, k, tile_k, **_: tail == "even" and k % tile_k,
-            "only when tail=even and k is ragged (no multiple of tile_k)",
+            "only when tail=even and k is ragged",
         ),
     ],
 )
@@ -81,7 +81,7 @@ def test_sizes_that_are_ragged_together_are_both_named(tmp_path):
     sizes = [{"m": "2 * tile_m", "k": "2 * tile_k"}, {"m": "2 * tile_m - 2", "k": "2 * tile_k - 2"}]
     project = open_root(tmp_path, [{"sizes": size} for size in sizes])
     [group] = triage(project.resolver(), night(project, lambda k, tile_k, **_: k % tile_k))
-    assert {part.clause.name for part in group.problems.clauses} == {"m", "k"}
+    assert str(group.problems) in ("only when m and k are ragged", "only when k and m are ragged")
 
 
 def test_without_a_matrix_the_problem_is_named(tmp_path):
@@ -93,7 +93,7 @@ def test_without_a_matrix_the_problem_is_named(tmp_path):
 def test_a_real_run_reports_it_everywhere(cli, tmp_path):
     script = "[ {fused} = false ] || [ $(({k} % {tile_k})) = 0 ]"
     open_root(tmp_path, PROBLEMS[2:5], run=["sh", "-c", script])
-    remark = "only when k is ragged (no multiple of tile_k): they fail 8 such problems and pass 4 others"
+    remark = "only when k is ragged: they fail 8 such problems and pass 4 others"
     assert remark in cli("daily", root=tmp_path).stdout
     assert remark in (tmp_path / "reports" / "runs" / "latest" / "summary.md").read_text()
     [group] = json.loads(cli("triage", "--format", "json", root=tmp_path).stdout)["groups"]
