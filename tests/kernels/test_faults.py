@@ -169,7 +169,11 @@ FAULTS = [
 
 def test_every_op_has_three_faults():
     for op in {short_name(cell) for cell in cells()}:
-        assert len({fault for name, _, faults in FAULTS if name == op for fault in faults}) >= 3, op
+        planted = set()
+        for name, _, faults in FAULTS:
+            if name == op:
+                planted.update(faults)
+        assert len(planted) >= 3, op
 
 
 @pytest.mark.parametrize(("op", "values", "faults"), FAULTS, ids=[op for op, *_ in FAULTS])

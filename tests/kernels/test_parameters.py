@@ -19,21 +19,26 @@ def code_object(target):
     return built.facts["code_object"]
 
 
+def is_elaborate(target):
+    return target.params.get("padding") != "none", target.params.get("schedule") != "tiled"
+
+
+def pair_that_differs_in(name, by_point):
+    values = dict.fromkeys(target.params[name] for target in by_point.values())
+    for target in by_point.values():
+        for value in values:
+            other = by_point.get(tuple({**target.params, name: value}.items()))
+            if other and other is not target:
+                return target, other
+    raise LookupError(f"no two targets differ in {name} alone")
+
+
 @pytest.mark.parametrize("cell", CELLS, ids=lambda cell: f"{short_name(cell)}-{cell.get('gfx')}")
 def test_each_parameter_changes_the_code_object(cell):
-    targets = {tuple(target.params.items()): target for target in resolver().all_targets(cell)}
     # Plain targets come first, as they compile fastest.
-    points = sorted(
-        map(dict, targets), key=lambda p: (p.get("padding") != "none", p.get("schedule") != "tiled")
-    )
-    for name in points[0]:
-        values = dict.fromkeys(point[name] for point in points)
-        pairs = (
-            (targets[tuple(point.items())], targets.get(tuple({**point, name: value}.items())))
-            for point in points
-            for value in values
-            if value != point[name]
-        )
-        if len(values) > 1:
-            first, second = next(pair for pair in pairs if pair[1])
+    targets = sorted(resolver().all_targets(cell), key=is_elaborate)
+    by_point = {tuple(target.params.items()): target for target in targets}
+    for name in targets[0].params:
+        if len({target.params[name] for target in targets}) > 1:
+            first, second = pair_that_differs_in(name, by_point)
             assert code_object(first) != code_object(second), f"{name} changes nothing in {first.id}"

@@ -2,6 +2,7 @@ import dataclasses
 import math
 import random
 
+import numpy as np
 import pytest
 import yaml
 
@@ -26,7 +27,9 @@ OPS = sorted({short_name(cell) for cell in cells()})
 
 def assert_passes(job, root=ROOT):
     # The common problem is there to be timed, and is most of the work.
-    job = dataclasses.replace(job, problems=[own for own in job.problems if own.case["loop"] != "common"])
+    job = dataclasses.replace(
+        job, problems=[problem for problem in job.problems if problem.case["loop"] != "common"]
+    )
     verdicts = [(verdict.status, verdict.error) for verdict in interpret(job, root)]
     assert verdicts == [("passed", "")] * len(job.problems), job.target.id
 
@@ -39,14 +42,17 @@ def test_every_cell_has_at_least_100_targets():
 @pytest.mark.parametrize("op", OPS)
 def test_each_dtype_and_layout_matches_its_reference(op):
     """On one GPU each; the smoke tier runs all cells."""
-    own = [cell for cell in cells() if short_name(cell) == op]
-    random.Random(op).shuffle(own)
-    for cell in {(cell.get("dtype"), cell.get("layout")): cell for cell in own}.values():
+    op_cells = [cell for cell in cells() if short_name(cell) == op]
+    random.Random(op).shuffle(op_cells)
+    for cell in {(cell.get("dtype"), cell.get("layout")): cell for cell in op_cells}.values():
         assert_passes(job_of(any_target(cell)))
 
 
 def test_every_target_runs_several_tiles_and_three_steps():
-    sample = [t for cell in cells() for t in resolver().targets(cell, range(0, resolver().count(cell), 97))]
+    sample = []
+    for cell in cells():
+        points = resolver().points(cell)
+        sample += resolver().targets_at(cell, points.sample(points.count // 97, np.random.RandomState(0)))
     for job in make_jobs(resolver(), sample).jobs:
         params, sizes = job.target.params, job.problems[0].sizes
         tiles = math.ceil(sizes.get("m", sizes.get("queries")) / params["block_m"])
@@ -84,10 +90,10 @@ def test_streamk_works_where_only_a_footnote_holds_it_back(bundled, gfx):
     edit_yaml(
         bundled / "matrix/ops.yaml", lambda document: document["ops"]["streamk_gemm"]["notes"].remove(7)
     )
-    own = Resolver(load_matrix(bundled), "triton")
+    edited = Resolver(load_matrix(bundled), "triton")
     cell = Cell.of("streamk_gemm", {"dtype": "fp8", "layout": "crr", "gfx": gfx})
-    assert own.count(cell) >= 100
-    job = job_of(any_target(cell, own), own)
+    assert edited.count(cell) >= 100
+    job = job_of(any_target(cell, edited), edited)
     assert build(job, bundled)[1] == ""
     assert_passes(job, bundled)
 
@@ -107,7 +113,8 @@ def test_a_gpu_can_be_added_in_yaml_alone(bundled):
         bundled / "matrix/ops.yaml",
         lambda document: document["ops"]["gemm_universal"]["gfx"].append("gfx1100"),
     )
-    own = Resolver(load_matrix(bundled), "triton")
+    edited = Resolver(load_matrix(bundled), "triton")
     cell = Cell.of("gemm_universal", {"dtype": "fp16", "layout": "rcr", "gfx": "gfx1100"})
-    built, fault = build(job_of(own.targets(cell, [0])[0], own), bundled)
-    assert (fault, built.facts["instruction"]) == ("", "v_wmma_f32_16x16x16_f16")
+    built, fault = build(job_of(next(edited.all_targets(cell)), edited), bundled)
+    assert fault == ""
+    assert built.facts["instruction"] == "v_wmma_f32_16x16x16_f16"

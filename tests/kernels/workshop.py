@@ -2,12 +2,14 @@
 
 import functools
 import importlib.util
+import multiprocessing
+import os
 import random
 import shutil
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import loky
 import pytest
 
 from ck_matrix.backends.protocol import Context
@@ -38,22 +40,23 @@ def short_name(cell):
     return cell.op.rpartition("/")[2]
 
 
-def job_of(target, of=None):
-    (job,) = make_jobs(of or resolver(), [target]).jobs
+def job_of(target, other_resolver=None):
+    (job,) = make_jobs(other_resolver or resolver(), [target]).jobs
     return job
 
 
-def any_target(cell, of=None):
-    of = of or resolver()
-    return of.targets(cell, [random.Random(cell.id).randrange(of.count(cell))])[0]
+def any_target(cell, other_resolver=None):
+    """One that is random, but the same in every run."""
+    chosen = other_resolver or resolver()
+    position = random.Random(cell.id).randrange(chosen.count(cell))
+    return chosen.targets_at(cell, chosen.points(cell).nth([position]))[0]
 
 
 def find(op, **wanted):
     """The job of the op's first target, and so one of its smallest, with these values."""
     for cell in cells():
-        if short_name(cell) == op and all(
-            wanted.get(axis, value) == value for axis, value in cell.coordinates
-        ):
+        fits = all(wanted.get(axis, value) == value for axis, value in cell.coordinates)
+        if short_name(cell) == op and fits:
             for target in resolver().all_targets(cell):
                 if wanted.items() <= {**cell.values, **target.params}.items():
                     return job_of(target)
@@ -70,20 +73,33 @@ def with_edit(folder, file, old, new):
     return folder
 
 
-@functools.cache
-def _worker(interpreting):
+def _set_environment(environment):
+    os.environ.update(environment)
+
+
+class Worker(ProcessPoolExecutor):
+    def call(self, function, *arguments):
+        return self.submit(function, *arguments).result()
+
+
+def new_worker(interpreting=False):
+    """For a test whose kernel reads undeclared files, which a worker remembers for good."""
     environment = INTERPRETER.environment if interpreting else TritonBackend.build_environment
-    return loky.ProcessPoolExecutor(1, env={**environment, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"})
+    return Worker(1, multiprocessing.get_context("spawn"), _set_environment, (dict(environment),))
+
+
+_shared_worker = functools.cache(new_worker)
 
 
 def in_worker(function, *arguments, interpreting=False):
-    return _worker(interpreting).submit(function, *arguments).result()
+    return _shared_worker(interpreting).call(function, *arguments)
 
 
-def build(job, root=ROOT):
+def build(job, root=ROOT, worker=None):
     """What was built, and which of the job's expectations it misses."""
+    worker = worker or _shared_worker(False)
     with tempfile.TemporaryDirectory() as folder:
-        built = in_worker(TritonBackend(Context(root)).build, job, Path(folder))
+        built = worker.call(TritonBackend(Context(root)).build, job, Path(folder))
         return built, built.error or unmet(job.expectations, built, Path(folder))
 
 

@@ -16,6 +16,8 @@ from ck_matrix.backends.triton.contract import ALIGNMENT, Aligned, Fixed, Launch
 __all__ = ["Signature", "bind", "signature_of", "triton_type"]
 
 _Path = tuple[int, ...]
+"""The index of an argument, followed by indices into the tuples that it holds."""
+# What Triton's own launcher would find out from real arguments, and tell the compiler.
 _DIVISIBLE = ["tt.divisibility", ALIGNMENT]
 _SMALL_OFFSETS = ["tt.pointer_range", 32]
 
@@ -68,6 +70,7 @@ def bind(launch: Launch, substitutes: Mapping[str, str], pointer: Callable[[Tens
 
 
 def _type_name(dtype: str) -> str:
+    # Triton lacks the four-bit formats and some of eight bits, which kernels get as plain bytes.
     known = dtype in type_canonicalisation_dict or np.dtype(dtype).itemsize > 1
     return str(type_canonicalisation_dict[dtype if known else "uint8"])
 
@@ -75,6 +78,8 @@ def _type_name(dtype: str) -> str:
 def _map_leaves(
     launch: Launch, substitutes: Mapping[str, str], convert: Callable[[Any, _Path], Any]
 ) -> list[Any]:
+    """The arguments, with `convert` applied to each value that is no tuple. Constants are wrapped first."""
+
     def visit(value: Any, path: _Path) -> Any:
         if isinstance(value, tuple):
             items = [visit(item, (*path, index)) for index, item in enumerate(value)]
@@ -94,10 +99,10 @@ def _map_leaves(
         raise TypeError(
             f"{launch.kernel.__name__} takes {len(parameters)} arguments, not {len(launch.arguments)}"
         )
-    marked = [
-        tl.constexpr(value)
-        if "constexpr" in str(parameter.annotation) and not isinstance(value, np.dtype)
-        else value
-        for parameter, value in zip(parameters, launch.arguments, strict=True)
-    ]
-    return [visit(value, (index,)) for index, value in enumerate(marked)]
+    arguments = []
+    for index, (parameter, value) in enumerate(zip(parameters, launch.arguments, strict=True)):
+        # An annotation may be text. A dtype is left to `visit`, which gives Triton's type for it.
+        if "constexpr" in str(parameter.annotation) and not isinstance(value, np.dtype):
+            value = tl.constexpr(value)
+        arguments.append(visit(value, (index,)))
+    return arguments

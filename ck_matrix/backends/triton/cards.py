@@ -8,7 +8,7 @@ from ck_matrix.backends.triton.contract import Vendor
 from ck_matrix.errors import InputError
 from ck_matrix.model.targets import Job
 
-__all__ = ["NOMINAL_COMPUTE_UNITS", "Card", "own_card"]
+__all__ = ["NOMINAL_COMPUTE_UNITS", "Card", "target_card"]
 
 NOMINAL_COMPUTE_UNITS = 4
 """What kernels are told where no GPU is there to ask."""
@@ -24,9 +24,10 @@ class Card:
     compute_units: int = NOMINAL_COMPUTE_UNITS
 
 
-def own_card(job: Job) -> Card:
+def target_card(job: Job) -> Card:
     """The GPU of the job's cell, as the matrix describes it."""
     cell = job.target.cell
+    # A job names its device but not the axis, which is the one that has this value.
     axis = next((axis for axis, value in cell.coordinates if value == job.device), None)
     if axis is None or job.device is None:
         raise InputError(f"{cell.op} has no device axis, so Triton has no GPU to compile it for")

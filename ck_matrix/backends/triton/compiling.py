@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import importlib
+import json
 import re
-import shutil
+import sys
 import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import triton
-import triton.compiler.code_generator  # once, before any child is forked
+from triton._C.libtriton import get_cache_invalidating_env_vars, ir
 from triton.backends.amd.compiler import HIPOptions
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDAOptions
-from triton.compiler import ASTSource, CompiledKernel
+from triton.compiler import ASTSource, CompiledKernel, make_backend
 
 from ck_matrix.backends.triton.arguments import signature_of
 from ck_matrix.backends.triton.cards import Card
 from ck_matrix.backends.triton.contract import Launch, Trial
+from ck_matrix.backends.triton.dependencies import code_digest
 from ck_matrix.backends.triton.formats import PORTABLE
-from ck_matrix.backends.triton.memory import tensors_in
+from ck_matrix.backends.triton.memory import tensors_of
 from ck_matrix.errors import InputError, unknown
 
-__all__ = ["MIXES_UP_GPUS", "Compiler", "facts_of", "over_limits"]
+__all__ = ["MIXES_UP_GPUS", "Compiler", "facts_of", "load_lazy_parts", "over_limits"]
 
 MIXES_UP_GPUS = tuple(map(int, triton.__version__.split(".")[:2])) < (3, 9)
 """Triton 3.6 keeps the fp8 conversions of the first GPU that a process compiles for, and uses them for all.
@@ -46,88 +49,152 @@ _latest: dict[Path, Any] = {}
 
 @dataclass(frozen=True, slots=True)
 class Compiler:
-    """Compiles for `card`. Unless that is the target's `own`, what only the own GPU has is left out."""
+    """Compiles for `card`."""
 
     card: Card
-    own: bool
+    is_native: bool
+    """Whether the card is the target's GPU. If not, formats and options that only that has are left out."""
+    watch: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext
+    """Entered while the kernel's Python code is evaluated, which can read files and variables."""
 
     @property
     def substitutes(self) -> Mapping[str, str]:
-        return {} if self.own else PORTABLE
+        return {} if self.is_native else PORTABLE
 
     def differences(self, trial: Trial) -> tuple[str, ...]:
-        """How the code for this card differs from that for the target's own GPU."""
-        if self.own:
+        """How the code for this card differs from that for the target's GPU."""
+        if self.is_native:
             return trial.differences
-        tensors = tensors_in(argument for launch in trial.launches for argument in launch.arguments)
-        replaced = {tensor.dtype for tensor in tensors} & set(PORTABLE)
-        dropped = {
-            name for launch in trial.launches for name in launch.options.keys() - self._options(launch)
-        }
-        return (
-            f"compiled for {self.card.arch}",
-            *(f"OCP {PORTABLE[dtype]} in place of {dtype}" for dtype in sorted(replaced)),
-            *(f"without the AMD option {name}" for name in sorted(dropped)),
-            *trial.differences,
-        )
+        differences = [f"compiled for {self.card.arch}"]
+        dtypes = {tensor.dtype for tensor in tensors_of(trial)}
+        for dtype in sorted(dtypes & PORTABLE.keys()):
+            differences.append(f"OCP {PORTABLE[dtype]} in place of {dtype}")
+        dropped: set[str] = set()
+        for launch in trial.launches:
+            dropped |= launch.options.keys() - self._options(launch)
+        for name in sorted(dropped):
+            differences.append(f"without the AMD option {name}")
+        return (*differences, *trial.differences)
 
     def compile(self, launch: Launch, folder: Path | None = None) -> Any:
         """Compile afresh. With a `folder`, keep there what `load` needs."""
-        amd = self.card.vendor == "amd"
-        arch = self.card.arch if amd else int(self.card.arch.removeprefix("sm_"))
-        target = GPUTarget("hip" if amd else "cuda", arch, self.card.wave_size)
-        # Triton always writes to its cache. A passing one can neither grow nor answer for the compiler.
-        # Nor does it need a key, for which Triton would hash its own library and start ptxas.
-        with (
-            tempfile.TemporaryDirectory(dir=folder) as cache,
-            triton.knobs.cache.scope(),
-            mock.patch("triton.compiler.compiler.get_cache_key", return_value="", create=True),
-        ):
-            triton.knobs.cache.dir = cache
-            kernel = triton.compile(self._source(launch), target, self._options(launch))
-            if folder:
-                for path in self._files(launch, folder):
-                    shutil.copyfile(next(Path(cache).glob(f"*/[!_]*{path.suffix}")), path)
+        if folder is None:
+            with tempfile.TemporaryDirectory() as scratch:
+                return self.compile(launch, Path(scratch))
+        source = self._source(launch)
+        metadata, stages = self._run_stages(source, self._options(launch))
+        binary = self._binary(launch, folder)
+        binary.write_bytes(stages[binary.suffix[1:]])
+        binary.with_suffix(".json").write_text(json.dumps(metadata, default=vars), "utf-8")
+        kernel = _open_binary(binary, source)
+        kernel.asm["amdgcn"] = stages.get("amdgcn", "")
         return kernel
 
     def load(self, launch: Launch, folder: Path) -> Any | None:
-        """The kernel that `compile` left in `folder` for just such a launch, if any."""
-        files = self._files(launch, folder)
-        if not all(path.exists() for path in files):
+        """The kernel that `compile` left in `folder` for just such a launch of just this code, if any."""
+        binary = self._binary(launch, folder)
+        if not binary.exists():
             return None
-        if files[0] not in _latest:
+        if binary not in _latest:
             if len(_latest) >= _KEPT_KERNELS:
                 _latest.clear()
-            group = {path.name: str(path) for path in files}
-            _latest[files[0]] = CompiledKernel(self._source(launch), group, files[0].stem)
-        return _latest[files[0]]
+            _latest[binary] = _open_binary(binary, self._source(launch))
+        return _latest[binary]
+
+    def was_built(self, launch: Launch, folder: Path) -> bool:
+        """Whether `folder` has a binary for these types, constants and options, made from whatever code."""
+        return any(folder.glob(f"{self._name(launch)}-*"))
 
     def prepare_launcher(self, kernel: Any) -> None:
         """Triton 3.6 runs a C compiler for each new signature. Do that now, not while holding the GPU."""
         driver = importlib.import_module(f"triton.backends.{self.card.vendor}.driver")
-        if hasattr(driver, "make_launcher"):
-            launcher = driver.HIPLauncher if self.card.vendor == "amd" else driver.CudaLauncher
-            launcher(kernel.src, kernel.metadata)
+        if not hasattr(driver, "make_launcher"):
+            return
+        # Workers that start together meet the same signature together. The first to make a folder for it in
+        # Triton's cache compiles the launcher, and the others go on. If it fails, the GPU's worker steps in.
+        identity = repr([triton.__version__, sys.version, self.card.vendor, *kernel.src.signature.values()])
+        claim = Path(
+            triton.knobs.cache.dir, f"ck-matrix-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
+        )
+        try:
+            claim.mkdir(parents=True)
+        except FileExistsError:
+            return
+        launcher = driver.HIPLauncher if self.card.vendor == "amd" else driver.CudaLauncher
+        launcher(kernel.src, kernel.metadata)
+
+    def _run_stages(
+        self, source: Any, given_options: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The metadata, and what each stage of the compiler gave.
+
+        `triton.compile` runs the same stages inside Triton's cache. That would answer for the compiler, write
+        out every stage, and take up to a second in each process to hash Triton's own library for its key.
+        """
+        if self.card.vendor == "amd":
+            target = GPUTarget("hip", self.card.arch, self.card.wave_size)
+        else:
+            target = GPUTarget("cuda", int(self.card.arch.removeprefix("sm_")), self.card.wave_size)
+        backend = make_backend(target)
+        options = backend.parse_options(given_options)
+        metadata = {"hash": "", "target": target, "triton_version": triton.__version__}
+        metadata |= vars(options) | get_cache_invalidating_env_vars()
+        stages: dict[str, Any] = {}
+        backend.add_stages(stages, options, source.language)
+        context = ir.context()
+        ir.load_dialects(context)
+        backend.load_dialects(context)
+        functions, modules = backend.get_codegen_implementation(options), backend.get_module_map()
+        with self.watch():
+            code = source.make_ir(target, options, functions, modules, context)
+            # LLVM reads these libraries out of Python's sight, so open them here.
+            for library in dict(given_options.get("extern_libs") or {}).values():
+                Path(library).open("rb").close()
+        results = {}
+        for name, stage in stages.items():
+            code = stage(code, metadata)
+            if isinstance(code, str | bytes):  # the earlier forms live only as long as the context
+                results[name] = code
+        return metadata, results
 
     def _source(self, launch: Launch) -> Any:
         signature = signature_of(launch, self.substitutes, amd=self.card.vendor == "amd")
         return ASTSource(launch.kernel, signature.types, signature.constants, signature.promises)
 
     def _options(self, launch: Launch) -> dict[str, Any]:
-        for name in launch.options.keys() - HIPOptions.__dataclass_fields__:  # Triton would ignore it
-            raise InputError(unknown("compiler option", name, HIPOptions.__dataclass_fields__))
-        known = (HIPOptions if self.own else CUDAOptions).__dataclass_fields__
+        # Triton ignores an unknown option. `ir_override` would test a file of IR in place of the kernel.
+        allowed = HIPOptions.__dataclass_fields__.keys() - {"ir_override"}
+        for name in sorted(launch.options.keys() - allowed):
+            raise InputError(unknown("compiler option", name, allowed))
+        known = (HIPOptions if self.is_native else CUDAOptions).__dataclass_fields__
         return _DEFAULT_OPTIONS | {name: value for name, value in launch.options.items() if name in known}
 
-    def _files(self, launch: Launch, folder: Path) -> list[Path]:
-        # Triton's own hash will not do: in 3.6 it depends on what the process has compiled before.
+    def _name(self, launch: Launch) -> str:
         signature = signature_of(launch, self.substitutes, amd=self.card.vendor == "amd")
         recipe = f"{launch.kernel} {signature} {sorted(self._options(launch).items())}"
-        stem = f"{launch.kernel.__name__}-{self.card.arch}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
-        return [
-            folder / f"{stem}.{suffix}"
-            for suffix in ("json", "hsaco" if self.card.vendor == "amd" else "cubin")
-        ]
+        # An object with no repr of its own shows its address, which differs between processes.
+        recipe = re.sub(r" at 0x\w+", "", recipe)
+        return f"{launch.kernel.__name__}-{self.card.arch}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+
+    def _binary(self, launch: Launch, folder: Path) -> Path:
+        """The name ends with a digest of the code, so a binary of other code is never taken for it."""
+        digest = code_digest(launch.kernel, self._source(launch).constants)[:16]
+        return folder / f"{self._name(launch)}-{digest}.{'hsaco' if self.card.vendor == 'amd' else 'cubin'}"
+
+
+def _open_binary(binary: Path, source: Any) -> Any:
+    files = {path.name: str(path) for path in (binary.with_suffix(".json"), binary)}
+    return CompiledKernel(source, files, binary.stem)
+
+
+def load_lazy_parts(cards: Sequence[Card]) -> None:
+    """Do what Triton leaves to a process's first compilation, so that children forked later inherit it."""
+    for module in ("compiler.code_generator", "language.semantic", "experimental.gluon.language"):
+        importlib.import_module(f"triton.{module}")
+    for card in cards:
+        if card.vendor == "nvidia":  # Triton starts ptxas to ask its version
+            nvidia = importlib.import_module("triton.backends.nvidia.compiler")
+            nvidia.get_ptxas(int(card.arch.removeprefix("sm_")))
 
 
 def over_limits(kernel: Any, card: Card) -> str:

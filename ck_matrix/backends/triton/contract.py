@@ -4,8 +4,8 @@ A space names one function in `settings.kernel`, as `FILE:FUNCTION`. The functio
 returns a `Trial`. It only describes: it makes no data and launches nothing, so the one description serves
 the compiler, the interpreter and a GPU.
 
-A target is built once and run at every problem, so sizes may decide shapes, grids and plain numbers, but
-not types, constants or options.
+A target's build holds a binary for each distinct launch of its problems. Sizes that decide only shapes, grids
+and plain numbers need just one.
 """
 
 from __future__ import annotations
@@ -137,7 +137,7 @@ class Scratch(Tensor):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Output(Scratch):
-    """Written by the kernel and compared with the reference."""
+    """Written by the kernel and compared with the reference. Unless `zeroed`, it starts out wrong."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

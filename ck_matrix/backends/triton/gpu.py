@@ -41,13 +41,11 @@ def execute(trial: Trial, kernels: Sequence[Any], compiler: Compiler, seed: int)
     block = torch.empty(memory.size, dtype=torch.uint8, device="cuda")
     address = block.data_ptr()
     block.copy_(torch.from_numpy(memory.initial(address, seed)))
-    calls = [
-        functools.partial(
-            kernel[(*launch.grid, 1, 1)[:3]],
-            *bind(launch, compiler.substitutes, lambda tensor: address + memory.spans[tensor].start),
-        )
-        for kernel, launch in zip(kernels, trial.launches, strict=True)
-    ]
+    calls = []
+    for kernel, launch in zip(kernels, trial.launches, strict=True):
+        # Triton's launcher takes a plain address for a pointer, and wants a grid of three dimensions.
+        arguments = bind(launch, compiler.substitutes, lambda tensor: address + memory.spans[tensor].start)
+        calls.append(functools.partial(kernel[(*launch.grid, 1, 1)[:3]], *arguments))
 
     def launch_all() -> None:
         for call in calls:
@@ -69,8 +67,10 @@ def median_milliseconds(call: Callable[[], object]) -> float:
     flush = torch.empty(_FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     for _ in range(_WARM_UPS):
         call()
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(_REPEATS)]
-    for start, end in events:
+    events = []
+    for _ in range(_REPEATS):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        events.append((start, end))
         flush.zero_()
         start.record()
         call()

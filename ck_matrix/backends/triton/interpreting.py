@@ -15,7 +15,7 @@ from ck_matrix.backends.protocol import Verdict
 from ck_matrix.backends.triton.arguments import bind, triton_type
 from ck_matrix.backends.triton.contract import Tensor, Trial
 from ck_matrix.backends.triton.memory import Memory
-from ck_matrix.backends.triton.repairs import repair
+from ck_matrix.backends.triton.repairs import make_strict, repair
 
 __all__ = ["interpret"]
 
@@ -26,6 +26,7 @@ class _OutOfBounds(BaseException):
 
 def interpret(trial: Trial, seed: int) -> Verdict:
     repair()
+    make_strict()
     memory = Memory(trial, {})
     block = np.empty(memory.size, np.uint8)
     address = block.ctypes.data
@@ -40,9 +41,8 @@ def interpret(trial: Trial, seed: int) -> Verdict:
         with _checking_addresses(memory, address), np.errstate(all="ignore"):
             for launch in trial.launches:
                 arguments = bind(launch, {}, pointer)
-                launch.kernel[launch.grid](
-                    *(x.value if isinstance(x, tl.constexpr) else x for x in arguments)
-                )
+                bare = [item.value if isinstance(item, tl.constexpr) else item for item in arguments]
+                launch.kernel[launch.grid](*bare)
     except _OutOfBounds as fault:
         return Verdict("wrong", str(fault))
     return memory.judge(block)
@@ -60,6 +60,7 @@ def _checking_addresses(memory: Memory, address: int) -> Iterator[None]:
             if mask_at is not None and not arguments[mask_at].data.all():
                 pointers = pointers[np.broadcast_to(arguments[mask_at].data, pointers.shape).astype(bool)]
             if pointers.size:
+                # The lowest and the highest address must lie in one tensor.
                 first, last = int(pointers.min()) - address, int(pointers.max()) - address
                 span = spans[bisect.bisect_right(starts, first) - 1]
                 if first not in span:
@@ -73,6 +74,7 @@ def _checking_addresses(memory: Memory, address: int) -> Iterator[None]:
         return access
 
     builder = interpreter.interpreter_builder
+    # Every access goes through one of these. The numbers are the places of its pointers and its mask.
     accesses = {
         "create_masked_load": ("read", 0, 1),
         "create_masked_store": ("wrote", 0, 2),

@@ -8,7 +8,9 @@ import importlib.util
 import inspect
 import linecache
 import sys
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
+from types import ModuleType
 
 from ck_matrix.backends.triton.contract import Refused, Setup, Trial, Vendor
 from ck_matrix.errors import InputError, unknown
@@ -18,6 +20,8 @@ __all__ = ["describe", "entry_point"]
 
 _imported: dict[str, dict[Path, bytes]] = {}
 """For each top-level package of kernels in this process, the files that it was imported from."""
+_hidden: dict[str, ModuleType] = {}
+"""Modules that other jobs declared, and that are kept out of `sys.modules` for the present job."""
 
 
 def entry_point(job: Job) -> tuple[PurePosixPath, str]:
@@ -33,9 +37,12 @@ def entry_point(job: Job) -> tuple[PurePosixPath, str]:
 
 
 def describe(root: Path, job: Job, problem: Problem, vendor: Vendor, compute_units: int) -> Trial:
+    """Call the kernel's function, which describes the job at this problem."""
     path, function = entry_point(job)
     parts = path.with_suffix("").parts
-    _claim(parts[0], root, {root / source: (root / source).read_bytes() for source in job.sources})
+    sources = {root / source: (root / source).read_bytes() for source in job.sources}
+    _import_from_root(parts[0], root, sources)
+    _hide_undeclared_modules(root, sources)
     module = importlib.import_module(".".join(parts))
     if not hasattr(module, function):
         functions = dict(inspect.getmembers(module, inspect.isfunction))
@@ -47,20 +54,41 @@ def describe(root: Path, job: Job, problem: Problem, vendor: Vendor, compute_uni
 
 
 class _Sizes(dict[str, object]):
+    """A size that the problem lacks refuses the problem, where a KeyError would count as a crash."""
+
     def __missing__(self, name: str) -> object:
         raise Refused(f"the problem gives no size {name!r}")
 
 
-def _claim(package: str, root: Path, sources: dict[Path, bytes]) -> None:
+def _hide_undeclared_modules(root: Path, sources: Collection[Path]) -> None:
+    """Make a kernel that imports another's file without declaring it read that file, so that this is seen.
+
+    The modules are put back for the jobs that do declare them, which is far quicker than importing again.
+    """
+    for files in _imported.values():
+        for file in files:
+            if not file.is_relative_to(root) or file.suffix != ".py":
+                continue
+            name = ".".join(file.relative_to(root).with_suffix("").parts)
+            if file in sources and name in _hidden:
+                sys.modules.setdefault(name, _hidden.pop(name))
+            elif file not in sources and getattr(sys.modules.get(name), "__file__", None) == str(file):
+                _hidden[name] = sys.modules.pop(name)
+
+
+def _import_from_root(package: str, root: Path, sources: dict[Path, bytes]) -> None:
     """Make `package` mean the root's, as its files are now, though another be installed or loaded."""
     known = _imported.get(package, {})
     same_root = bool(known) and all(path.is_relative_to(root) for path in known)
     if same_root and all(known.get(path, content) == content for path, content in sources.items()):
         known.update(sources)
         return
-    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-        del sys.modules[name]
+    # It is not loaded yet, or is another root's, or a file was edited. Start afresh.
     _imported.pop(package, None)
+    for modules in (sys.modules, _hidden):
+        for name in list(modules):
+            if name.partition(".")[0] == package:
+                del modules[name]
     importlib.invalidate_caches()
     linecache.clearcache()
     # Bytecode is dated to the second, so it could outlive a quick edit.

@@ -1,17 +1,48 @@
-"""Prints the GPUs that PyTorch can use, as JSON. It runs as a script, so that the caller holds no GPU."""
+"""Prints this machine's GPUs as JSON. It runs as a script, so that the caller holds no GPU.
+
+`probe.py torch` asks PyTorch, and tries each GPU. `probe.py cuda` only asks NVIDIA's driver, and so is
+spared the seconds that PyTorch takes to import.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
+import sys
 from typing import Any
 
-__all__ = ["survey"]
+__all__ = ["ask_cuda", "ask_torch"]
 
 _LEAST_LDS_BYTES = 64 << 10
+_CUDA_ATTRIBUTES = {"wave_size": 10, "compute_units": 16, "major": 75, "minor": 76, "lds_bytes": 97}
+"""From `CUdevice_attribute`. PyTorch reports the same numbers, for devices in the same order."""
 
 
-def survey() -> dict[str, Any]:
+def ask_cuda() -> list[dict[str, Any]]:
+    driver = ctypes.CDLL("libcuda.so.1")
+
+    def call(function: str, *arguments: Any) -> None:
+        if status := getattr(driver, function)(*arguments):
+            raise RuntimeError(f"{function} gave error {status}")
+
+    def number(function: str, *arguments: int) -> int:
+        result = ctypes.c_int()
+        call(function, ctypes.byref(result), *arguments)
+        return result.value
+
+    call("cuInit", 0)
+    gpus = []
+    for index in range(number("cuDeviceGetCount")):
+        device, name = number("cuDeviceGet", index), ctypes.create_string_buffer(256)
+        call("cuDeviceGetName", name, len(name), device)
+        facts = {key: number("cuDeviceGetAttribute", code, device) for key, code in _CUDA_ATTRIBUTES.items()}
+        arch = f"sm_{facts.pop('major')}{facts.pop('minor')}"
+        gpus.append({"name": name.value.decode(), "card": {"vendor": "nvidia", "arch": arch, **facts}})
+    return gpus
+
+
+def ask_torch() -> list[dict[str, Any]]:
     import torch
 
     gpus = []
@@ -20,6 +51,7 @@ def survey() -> dict[str, Any]:
         torch.ones(1, device=f"cuda:{index}").item()
         found = torch.cuda.get_device_properties(index)
         amd = bool(torch.version.hip)
+        # Which of the two is there, and which is the larger, depends on the platform and on PyTorch.
         lds = [
             getattr(found, name, 0) for name in ("shared_memory_per_block", "shared_memory_per_block_optin")
         ]
@@ -31,10 +63,9 @@ def survey() -> dict[str, Any]:
             "compute_units": found.multi_processor_count,
         }
         gpus.append({"name": found.name, "card": card})
-    built_for = "ROCm" if torch.version.hip else "CUDA" if torch.version.cuda else "the CPU"
-    return {"torch": f"PyTorch {torch.__version__}, built for {built_for},", "gpus": gpus}
+    return gpus
 
 
 if __name__ == "__main__":
-    print(json.dumps(survey()), flush=True)
+    print(json.dumps(ask_cuda() if sys.argv[-1] == "cuda" else ask_torch()), flush=True)
     os._exit(0)  # PyTorch takes most of a second to shut down

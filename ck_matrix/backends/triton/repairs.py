@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from triton.runtime import interpreter
 from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
-from ck_matrix.backends.triton.formats import round_to, widen
+from ck_matrix.backends.triton.formats import poison, round_to, widen
 
-__all__ = ["repair", "self_test"]
+__all__ = ["make_strict", "repair", "self_test"]
 
 _AS_BITS = {
     "bf16": "bfloat16",
@@ -48,6 +48,7 @@ def _cast(_: Any, source: Any, target: Any, rounding: Any = None) -> Any:
     values = _decode(source)
     result = _encode(values, target.scalar)
     if rounding == interpreter._ir.ROUNDING_MODE.RTZ:
+        # Where rounding to nearest went up in size, the code below is the one towards zero.
         codes = result.data.view(f"u{result.data.itemsize}")
         codes -= np.abs(_decode(result)) > np.abs(values)
     return result
@@ -63,7 +64,7 @@ def _dot_scaled(_: Any, *arguments: Any) -> Any:
 
     def scaled(operand: Any, scale: Any, along_k: bool, transposed: bool) -> Any:
         values = _decode(operand).swapaxes(-1, -2) if transposed else _decode(operand)
-        if operand.dtype.scalar == tl.uint8:
+        if operand.dtype.scalar == tl.uint8:  # fp4, two to a byte
             axis = -1 if along_k else -2
             pairs = widen(np.stack([values & 0xF, values >> 4], axis), "float4_e2m1fn")
             values = pairs.reshape(*values.shape[:-2], -1, values.shape[-1] * (2 if along_k else 1))
@@ -84,7 +85,10 @@ def _on_values(method: Any) -> Any:
         first = arguments[0].dtype.scalar
         if first.name not in _AS_BITS:
             return method(builder, *arguments)
-        wide = [TensorHandle(_decode(x), tl.float32) if isinstance(x, TensorHandle) else x for x in arguments]
+        wide = list(arguments)
+        for index, argument in enumerate(arguments):
+            if isinstance(argument, TensorHandle):
+                wide[index] = TensorHandle(_decode(argument), tl.float32)
         result = method(builder, *wide).data
         return TensorHandle(result, tl.int1) if result.dtype == bool else _encode(result, first)
 
@@ -99,6 +103,8 @@ def _call(function: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _patch_further(patch: Any) -> Any:
+    """Add to what the interpreter replaces in `triton.language` for the time of a launch."""
+
     def patched(function: Any) -> Any:
         scope = patch(function)
         to_ir = tl.dtype.to_ir
@@ -126,6 +132,42 @@ def repair() -> None:
         builder.options, sanitize_overflow=False, supported_fp8_dtypes=(*_AS_BITS, "fp8e4b15")
     )
     self_test()
+
+
+@functools.cache
+def make_strict() -> None:
+    """Fail kernels that the interpreter would forgive, though a GPU need not. It lasts for the process."""
+    load, patch = InterpreterBuilder.create_masked_load, interpreter._patch_lang
+
+    def load_with_poison(builder: Any, pointers: Any, mask: Any, other: Any, *rest: Any) -> Any:
+        # Without `other`, Triton leaves the masked elements undefined. The interpreter would give zeros.
+        if other is None and not mask.data.all():
+            scalar = pointers.get_element_ty()
+            storage = interpreter._get_np_dtype(scalar)
+            filler = poison(_AS_BITS.get(scalar.name, storage.name)).view(storage)
+            other = TensorHandle(np.full(pointers.data.shape, filler, storage), scalar)
+        return load(builder, pointers, mask, other, *rest)
+
+    def patch_with_checks(function: Any) -> Any:
+        scope = patch(function)
+        scope.set_attr(tl, "multiple_of", functools.partial(_checked_multiple_of, tl.multiple_of))
+        return scope
+
+    InterpreterBuilder.create_masked_load = load_with_poison
+    interpreter._patch_lang = patch_with_checks
+    # This turns on `tl.device_assert`.
+    builder = interpreter.interpreter_builder
+    builder.options = dataclasses.replace(builder.options, debug=True)
+
+
+def _checked_multiple_of(multiple_of: Any, input: Any, values: Any) -> Any:
+    """The compiler relies on this promise. Its meaning for a block is subtle, so only scalars are checked."""
+    if isinstance(input, tl.tensor) and not input.shape:
+        promised: Any = values[0] if isinstance(values, list | tuple) else values
+        promised, actual = tl.constexpr(promised).value, int(input.handle.data.item())
+        if actual % promised:
+            raise ValueError(f"tl.multiple_of promises a multiple of {promised}, and was given {actual}")
+    return multiple_of(input, values)
 
 
 def _round_and_square(source: tl.tensor, result: tl.tensor, kind: tl.constexpr) -> None:

@@ -11,13 +11,13 @@ from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
 
 
-class Own:
+class UserRoot:
     """A scratch copy of a user's root, which holds one small kernel."""
 
     def __init__(self, root, cli):
         self.root, self._cli = root, cli
 
-    def edit(self, old, new, file="own/squares.py"):
+    def edit(self, old, new, file="custom/squares.py"):
         path = self.root / file
         assert old in path.read_text("utf-8")
         path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
@@ -40,9 +40,9 @@ class Own:
 
 
 @pytest.fixture
-def own(tmp_path, cli):
+def user_root(tmp_path, cli):
     pytest.importorskip("ml_dtypes")
-    return Own(Path(shutil.copytree(Path(__file__).with_name("root"), tmp_path / "root")), cli)
+    return UserRoot(Path(shutil.copytree(Path(__file__).with_name("root"), tmp_path / "root")), cli)
 
 
 @pytest.fixture
@@ -54,10 +54,12 @@ def machine(tmp_path, monkeypatch):
     for name in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"):
         monkeypatch.delenv(name, raising=False)
 
-    def equip(torch, nodes=()):
+    def equip(torch, nodes=(), version='__version__ = "2.11.0"; hip = "7.0"; cuda = None'):
         for node in nodes:
             (folder / "dev" / node).touch()
-        (folder / "torch.py").write_text(torch, "utf-8")
+        (folder / "torch").mkdir()
+        (folder / "torch/__init__.py").write_text(torch, "utf-8")
+        (folder / "torch/version.py").write_text(version, "utf-8")
         monkeypatch.syspath_prepend(folder)
         monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
 

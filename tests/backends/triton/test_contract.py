@@ -19,7 +19,7 @@ pytestmark = needs_triton
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
-        ("def trial", "def trials", "own/squares.py: unknown function 'trial'; did you mean 'trials'?"),
+        ("def trial", "def trials", "custom/squares.py: unknown function 'trial'; did you mean 'trials'?"),
         ('"num_warps"', '"num_wraps"', "unknown compiler option 'num_wraps'; did you mean 'num_warps'?"),
         (
             '"num_warps": 1',
@@ -32,13 +32,19 @@ pytestmark = needs_triton
             "[x, 'wide', ",
             "TypeError: squares cannot take 'wide' as a run-time argument",
         ),
+        ('"num_warps": 1', '"ir_override": "x.ttir"', "unknown compiler option 'ir_override'"),
+        (
+            "[Launch(squares, (rows,), arguments, {",
+            "0 * [Launch(squares, (rows,), arguments, {",
+            "the trial has no launch",
+        ),
         ("arange(0, WIDTH)", "arange(0, 3)", "ValueError: arange's range must be a power of 2"),
         ("import triton\n", "import triton as\n", "SyntaxError: invalid syntax (squares.py, line 3)"),
     ],
 )
-def test_a_failed_build_says_why(own, old, new, error):
-    own.edit(old, new)
-    assert build(own.job(), own.root)[1] == error
+def test_a_failed_build_says_why(user_root, old, new, error):
+    user_root.edit(old, new)
+    assert build(user_root.job(), user_root.root)[1] == error
 
 
 def build_as_old_triton_would(job, root, folder):
@@ -46,9 +52,12 @@ def build_as_old_triton_would(job, root, folder):
         return TritonBackend(Context(root)).build(job, folder).error
 
 
-def test_a_crash_of_a_compiling_child_costs_one_build(own, tmp_path):
-    own.edit("import triton\n", "import os\nos._exit(3)\n")
-    assert in_worker(build_as_old_triton_would, own.job(), own.root, tmp_path) == "the compiler crashed"
+def test_a_crash_of_a_compiling_child_costs_one_build(user_root, tmp_path):
+    user_root.edit("import triton\n", "import os\nos._exit(3)\n")
+    assert (
+        in_worker(build_as_old_triton_would, user_root.job(), user_root.root, tmp_path)
+        == "the compiler crashed"
+    )
     assert in_worker(build_as_old_triton_would, find("batched_gemm", gfx="gfx942"), ROOT, tmp_path) == ""
 
 
@@ -62,7 +71,9 @@ def test_a_binary_does_not_depend_on_earlier_builds():
     # In one process of Triton 3.6, the second of these cannot be linked after the first.
     jobs = [find("fmha", dtype="fp8", gfx=gfx) for gfx in ("gfx950", "gfx90a", "gfx950")]
     first, second, third = (build(job) for job in jobs)
-    assert (first[1], second[1], third) == ("", "", first)
+    assert first[1] == ""
+    assert second[1] == ""
+    assert third[0].facts == first[0].facts
 
 
 def test_a_build_over_the_gpus_lds_fails():
@@ -104,6 +115,25 @@ def test_a_build_over_the_gpus_lds_fails():
             "the kernel was built for mul",
         ),
         ("], columns, result", "], 2**31, result", "refused", "2147483648 does not fit in 32 bits"),
+        ("index < columns, other=0.0", "index < columns", "wrong", "result[0] is nan, not "),
+        (
+            "1e-5 * right",
+            "2 * right",
+            "crashed",
+            "ValueError: the tolerance for result is so wide that zeros would pass",
+        ),
+        (
+            "    values = ",
+            "    tl.device_assert(row < 2, 'few rows')\n    values = ",
+            "crashed",
+            "AssertionError: few rows",
+        ),
+        (
+            "index < columns",
+            "index < tl.multiple_of(columns, 16)",
+            "crashed",
+            "ValueError: tl.multiple_of promises a multiple of 16, and was given 63",
+        ),
         ("return {result: ", "return {x: ", "crashed", "ValueError: a trial needs an Output"),
         (
             "1e-5 * right",
@@ -119,10 +149,49 @@ def test_a_build_over_the_gpus_lds_fails():
         ),
     ],
 )
-def test_a_failed_run_says_why(own, old, new, status, error):
-    own.edit(old, new)
-    (verdict,) = interpret(own.job(), own.root)
-    assert (verdict.status, verdict.error[: len(error)]) == (status, error)
+def test_a_failed_run_says_why(user_root, old, new, status, error):
+    user_root.edit(old, new)
+    (verdict,) = interpret(user_root.job(), user_root.root)
+    assert verdict.status == status
+    assert verdict.error.startswith(error)
+
+
+def interpret_integers(user_root, dtype, stored, expected):
+    """The verdict on a kernel that stores `stored` in each row, or nothing if that is None."""
+    store = "pass" if stored is None else f"tl.store(result + row, tl.full((), {stored}, tl.{dtype}))"
+    user_root.edit("tl.store(result + row, tl.sum(values * values))", store)
+    user_root.edit('number["wide"]', repr(dtype))
+    user_root.edit("{result: Expected(right, 0 if", f"{{result: Expected([{expected}] * rows, 0 if True or")
+    return next(interpret(user_root.job(), user_root.root))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stored", "expected", "status"),
+    [
+        ("int32", None, -1, "wrong"),
+        ("uint8", None, 255, "wrong"),
+        ("int32", -1, -1, "passed"),
+        ("int64", 2**60, 2**60 + 1, "wrong"),
+        ("int64", 2**60 + 1, 2**60 + 1, "passed"),
+    ],
+)
+def test_integer_outputs_are_judged_exactly(user_root, dtype, stored, expected, status):
+    assert interpret_integers(user_root, dtype, stored, expected).status == status
+
+
+def test_a_trial_that_an_idle_kernel_would_pass_is_an_error(user_root):
+    user_root.edit("(rows,))\n", "(rows,), zeroed=True)\n")
+    verdict = interpret_integers(user_root, "int32", None, 0)
+    assert verdict.error.endswith(
+        "every output starts as zeros and is expected to stay so, which checks nothing"
+    )
+
+
+def test_the_launches_of_every_problem_are_compiled(user_root):
+    user_root.edit('setup.params["width"]', "columns + 1")
+    job = user_root.job()
+    job = replace(job, problems=[*job.problems, Problem({"rows": 3, "columns": 2})])
+    assert build(job, user_root.root)[1] == "ValueError: arange's range must be a power of 2"
 
 
 def test_a_write_into_the_gap_between_rows_is_wrong(tmp_path):
@@ -132,24 +201,24 @@ def test_a_write_into_the_gap_between_rows_is_wrong(tmp_path):
     assert verdict.error == f"wrote outside its outputs: at byte {2 * job.problems[0].sizes['n']} of c"
 
 
-def test_a_kernels_own_differences_reach_the_verdict(own):
-    own.edit("], reference)", "], reference, differences=(f'portable on {setup.vendor}',))")
-    assert next(interpret(own.job(), own.root)).differences == ("portable on cpu",)
+def test_a_kernels_own_differences_reach_the_verdict(user_root):
+    user_root.edit("], reference)", "], reference, differences=(f'portable on {setup.vendor}',))")
+    assert next(interpret(user_root.job(), user_root.root)).differences == ("portable on cpu",)
 
 
-def test_an_edit_reaches_a_warm_worker(own):
-    assert next(interpret(own.job(), own.root)).status == "passed"
-    own.edit("** 2", "** 3")
-    own.edit("1e-5 * right", "1e-5 * right**2")
-    assert next(interpret(own.job(), own.root)).status == "wrong"
+def test_an_edit_reaches_a_warm_worker(user_root):
+    assert next(interpret(user_root.job(), user_root.root)).status == "passed"
+    user_root.edit("** 2", "** 3")
+    user_root.edit("1e-5 * right", "1e-5 * right**2")
+    assert next(interpret(user_root.job(), user_root.root)).status == "wrong"
 
 
-def test_the_roots_folder_wins_over_an_importable_package(own):
+def test_the_roots_folder_wins_over_an_importable_package(user_root):
     # The workers can import the bundled `kernels`, and a package with __init__.py would usually win.
     assert next(interpret(find("batched_gemm"))).status == "passed"
-    shutil.move(own.root / "own", own.root / "kernels")
-    own.edit("own/", "kernels/", "matrix/matrix.yaml")
-    assert next(interpret(own.job(), own.root)).status == "passed"
+    shutil.move(user_root.root / "custom", user_root.root / "kernels")
+    user_root.edit("custom/", "kernels/", "matrix/matrix.yaml")
+    assert next(interpret(user_root.job(), user_root.root)).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -164,4 +233,5 @@ def test_the_roots_folder_wins_over_an_importable_package(own):
 def test_a_bundled_kernel_refuses_sizes_that_it_was_not_built_for(op, padding, sizes, error):
     problem = Problem({"m": 256, "n": 256, "k": 256, **sizes})
     (verdict,) = interpret(replace(find(op, padding=padding), problems=[problem]))
-    assert (verdict.status, verdict.error) == ("refused", error)
+    assert verdict.status == "refused"
+    assert verdict.error == error

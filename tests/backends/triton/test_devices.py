@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
 
-from ck_matrix.backends.protocol import Context
+from ck_matrix.backends.protocol import Context, Device
 from ck_matrix.backends.triton import TritonBackend
+from ck_matrix.backends.triton.cards import Card
+from ck_matrix.backends.triton.devices import find_gpus
 from ck_matrix.errors import InputError
 from tests.kernels.workshop import ROOT, find, in_worker, needs_triton
 
@@ -38,6 +41,7 @@ H100 = {
     "multi_processor_count": 132,
     "shared_memory_per_block_optin": 232448,
 }
+CUDA_BUILD = '__version__ = "2.11.0"; hip = None; cuda = "13.0"'
 ADVICE = "; or pass `--set device=interpreter` to run on the CPU."
 
 
@@ -80,10 +84,73 @@ def test_amd_cards_take_their_own_targets_and_those_that_fit(machine):
 def test_each_gpu_has_a_worker_of_its_own(machine):
     machine(rocm(MI300X, MI300X))
     _, devices = prepared([find("batched_gemm", gfx="gfx942")])
-    assert [(own.exclusive, own.environment["CK_MATRIX_GPU"]) for own in devices] == [
-        (True, "0"),
-        (True, "1"),
-    ]
+    assert [device.environment["CK_MATRIX_GPU"] for device in devices] == ["0", "1"]
+    assert all(device.exclusive for device in devices)
+
+
+def test_the_versions_of_the_tools_that_are_used_are_given(machine):
+    machine(rocm(MI300X))
+    jobs = [find("batched_gemm", gfx="gfx942")]
+    triton = in_worker(triton_version)
+    assert prepared(jobs)[0].tool_versions() == {"Triton": triton, "PyTorch": "2.11.0", "ROCm": "7.0"}
+    assert prepared(jobs, device="interpreter")[0].tool_versions() == {"Triton": triton}
+
+
+def triton_version():
+    import triton
+
+    return triton.__version__
+
+
+CUDA_DRIVER = """
+#include <string.h>
+int cuInit(int flags) { return INIT_STATUS; }
+int cuDeviceGetCount(int *count) { *count = 1; return 0; }
+int cuDeviceGet(int *device, int index) { *device = index; return 0; }
+int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "NVIDIA H100"); return 0; }
+int cuDeviceGetAttribute(int *value, int key, int device) {
+    *value = key == 10 ? 32 : key == 16 ? 132 : key == 75 ? 9 : key == 97 ? 232448 : 0;
+    return 0;
+}
+"""
+
+
+@pytest.fixture
+def cuda_driver(tmp_path, monkeypatch):
+    def install(init_status):
+        command = [
+            "cc",
+            "-shared",
+            "-xc",
+            f"-DINIT_STATUS={init_status}",
+            "-o",
+            tmp_path / "libcuda.so.1",
+            "-",
+        ]
+        subprocess.run(command, input=CUDA_DRIVER, text=True, check=True)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+
+    return install
+
+
+def test_an_nvidia_card_is_found_without_importing_pytorch(machine, cuda_driver):
+    machine("raise ImportError('too slow')", version=CUDA_BUILD)
+    cuda_driver(0)
+    ((device, card),) = find_gpus()
+    assert device.name == "NVIDIA H100"
+    assert card == Card("nvidia", "sm_90", wave_size=32, lds_bytes=232448, compute_units=132)
+
+
+def test_pytorch_is_asked_where_nvidias_driver_fails(machine, cuda_driver):
+    machine("raise RuntimeError('the driver is too old')", version=CUDA_BUILD)
+    cuda_driver(35)
+    assert "PyTorch failed: RuntimeError: the driver is too old" in failure()
+
+
+def test_a_worker_that_cannot_open_its_gpu_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match="A GPU cannot be used: PyTorch failed: ModuleNotFoundError"):
+        TritonBackend(Context(ROOT)).warm_up(Device("NVIDIA H100", "sm_90"))
 
 
 def test_an_nvidia_card_takes_every_target(machine):
@@ -104,8 +171,9 @@ def test_with_no_gpu_the_cpu_serves_unless_a_gpu_is_demanded(machine):
     assert failure(device="gpu") == "--set device=gpu: this machine shows no GPU"
 
 
-def test_a_gpu_that_pytorch_does_not_see_is_reported(machine):
-    machine(cuda(), ["kfd"])
+def test_a_gpu_that_pytorch_does_not_see_is_reported(machine, cuda_driver):
+    machine(cuda(), ["kfd"], CUDA_BUILD)
+    cuda_driver(100)
     assert failure() == (
         "An AMD GPU cannot be used: PyTorch 2.11.0, built for CUDA, does not see it. "
         f"Install PyTorch for ROCm, with the Triton that it brings{ADVICE}"
@@ -144,7 +212,9 @@ def differences(backend, job, arch):
     from ck_matrix.backends.triton.compiling import Compiler
 
     card = backend._cards[arch]
-    return Compiler(card, own=arch == job.device).differences(backend._describe(job, job.problems[0], card))
+    return Compiler(card, is_native=arch == job.device).differences(
+        backend._describe(job, job.problems[0], card)
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from tests.kernels.workshop import in_worker, needs_triton
 
 pytestmark = needs_triton
 
-OWN, OTHER = Card("amd", "gfx942", 64, 65536), Card("nvidia", "sm_90", 32, 232448)
+NATIVE, OTHER = Card("amd", "gfx942", 64, 65536), Card("nvidia", "sm_90", 32, 232448)
 
 
 class Block(np.ndarray):
@@ -33,7 +33,7 @@ class Block(np.ndarray):
         return SimpleNamespace(numpy=lambda: np.array(self))
 
 
-def run_on(card, root, job, folder, rows_written=3, lds_bytes=None, rebuilt=None):
+def run_on(card, root, job, folder, rows_written=3, lds_bytes=None, edit=None):
     """In a worker: build, then run with a function in place of the binary."""
     torch = mock.Mock(empty=lambda size, **_: np.empty(size, np.uint8).view(Block), from_numpy=np.asarray)
     torch.cuda.Event().elapsed_time.return_value = 0.5
@@ -46,8 +46,8 @@ def run_on(card, root, job, folder, rows_written=3, lds_bytes=None, rebuilt=None
     backend = TritonBackend(Context(root))
     backend._cards = {card.arch: card}
     assert backend._build(job, Path(folder)).error == ""
-    if rebuilt:
-        (root / "own/squares.py").write_text((root / "own/squares.py").read_text().replace(*rebuilt))
+    if edit:
+        (root / "custom/squares.py").write_text((root / "custom/squares.py").read_text().replace(*edit))
     if lds_bytes is not None:
         backend._cards = {card.arch: Card(card.vendor, card.arch, card.wave_size, lds_bytes)}
     device = Device("stand-in", card.arch)
@@ -67,14 +67,18 @@ def run_on(card, root, job, folder, rows_written=3, lds_bytes=None, rebuilt=None
 
 
 @pytest.fixture
-def run(own, tmp_path):
+def run(user_root, tmp_path):
     (tmp_path / "build").mkdir()
-    return lambda card, *more: in_worker(run_on, card, own.root, own.job(), tmp_path / "build", *more)
+    return lambda card, *more: in_worker(
+        run_on, card, user_root.root, user_root.job(), tmp_path / "build", *more
+    )
 
 
 def test_a_pass_on_its_own_gpu_is_timed_and_has_no_differences(run):
-    verdict = run(OWN)
-    assert (verdict.status, verdict.differences, verdict.metrics["latency_ms"]) == ("passed", (), 0.5)
+    verdict = run(NATIVE)
+    assert verdict.status == "passed"
+    assert verdict.differences == ()
+    assert verdict.metrics["latency_ms"] == 0.5
     assert verdict.metrics["bandwidth_gbs"] == pytest.approx(4 * (3 * 63 + 3) / 0.5e6)
 
 
@@ -85,15 +89,28 @@ def test_a_pass_on_another_gpu_names_what_differs(run):
 
 
 def test_a_guard_band_catches_a_write_past_the_end(run):
-    verdict = run(OWN, 4)
+    verdict = run(NATIVE, 4)
     assert verdict.error == "wrote outside its outputs: past the end of result, at byte 12 of 12"
-    assert (verdict.status, verdict.metrics) == ("wrong", {})
+    assert verdict.status == "wrong"
+    assert verdict.metrics == {}
+
+
+def test_a_binary_is_compiled_again_if_its_code_has_changed(run):
+    verdict = run(NATIVE, 3, None, ("values * values", "values * values + 1"))
+    assert verdict.differences == (
+        "squares was compiled again, as its code or constants changed after the build",
+    )
+
+
+def test_the_old_binary_is_not_run_if_the_new_code_does_not_compile(run):
+    verdict = run(NATIVE, 3, None, ("arange(0, WIDTH)", "arange(0, 3)"))
+    assert verdict.error.startswith("it does not compile for gfx942")
 
 
 @pytest.mark.parametrize(
     ("card", "lds_bytes", "edit", "error"),
     [
-        (OWN, None, ('params["width"]', 'params["width"] * 2'), "squares was built with other types"),
+        (NATIVE, None, ('params["width"]', 'params["width"] * 2'), "squares was built with other types"),
         (
             OTHER,
             None,
@@ -105,4 +122,5 @@ def test_a_guard_band_catches_a_write_past_the_end(run):
 )
 def test_what_the_card_cannot_run_is_refused(run, card, lds_bytes, edit, error):
     verdict = run(card, 3, lds_bytes, edit)
-    assert (verdict.status, verdict.error[: len(error)]) == ("refused", error)
+    assert verdict.status == "refused"
+    assert verdict.error.startswith(error)

@@ -26,8 +26,8 @@ spaces:
   squares:
     backend: triton
     ops: [squares]
-    sources: [own/squares.py]
-    settings: {kernel: "own/squares.py:trial"}
+    sources: [custom/squares.py]
+    settings: {kernel: "custom/squares.py:trial"}
     params:
       width: [64]
     problems:
