@@ -187,7 +187,8 @@ def encode_batch(results: Mapping[int, Result], word: Callable[[str], int]) -> B
         failed += result.failed
         compiled += not result.cached
         build_seconds += result.build_seconds
-        run_seconds += result.seconds - result.build_seconds
+        for attempt in result.runs:
+            run_seconds += attempt.seconds
 
     rows, problems, signs, values = np.array(measured).reshape(-1, 4).T
     slowness = (signs * np.log(values) * TICKS).round()
@@ -302,9 +303,10 @@ def decode_targets(
         _, code = column_and_code.get((name, spell(defaults.get(name, ""))), (lost, FREE))
         start.append(code)
     decoded = np.tile([*start, 0, 0], (len(table), 1))
-    np.put_along_axis(decoded, columns[table], codes[table], axis=1)
+    row_starts = np.arange(len(table))[:, None] * decoded.shape[1]
+    decoded.put(row_starts + columns.take(table), codes.take(table))
     is_valid = (decoded[:, lost] != FREE) & points.contains(decoded[:, :padding])
-    return is_valid, decoded[is_valid, :padding]
+    return is_valid, decoded.compress(is_valid, axis=0)[:, :padding]
 
 
 def row_keys(rows: NDArray[Any]) -> list[bytes]:

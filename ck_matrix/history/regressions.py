@@ -108,33 +108,33 @@ def _changes_of(store: HistoryStore, batches: Sequence[Batch], nights: Sequence[
                 timings_by_run[index_of[past.run.number]] = past.rows
         timings_by_run[len(nights)] = batch.timings
         part = _series_of(batch.timings, timings_by_run)
-        part[:, 0] += first_series
+        part[0] += first_series
         parts.append(part)
         first_series += len(batch.timings)
-    series, run, slowness = np.concatenate(parts).T
+    series, run, slowness = np.concatenate(parts, axis=1)
     change = changes(series, slowness / TICKS)
     has_change = ~np.isnan(change)
     return _Changes(series[has_change], run[has_change], change[has_change])
 
 
 def _series_of(tonight: Rows, timings_by_run: dict[int, Rows]) -> Array:
-    """Rows of (which of tonight's timings, run, slowness), sorted by the first and then by run."""
+    """Three parallel arrays: which of tonight's timings, the run, and slowness. Sorted by the first two."""
     timings = np.concatenate(list(timings_by_run.values()))
     runs = np.repeat(list(timings_by_run), list(map(len, timings_by_run.values())))
 
     # Most past timings are of targets that tonight's sample lacks. A table drops those cheaply.
     ran_tonight = np.zeros(timings[:, 0].max() + 1, bool)
     ran_tonight[tonight[:, 0]] = True
-    is_kept = ran_tonight[timings[:, 0]]
-    timings, runs = timings[is_kept], runs[is_kept]
+    kept = np.flatnonzero(ran_tonight.take(timings[:, 0]))
+    timings, runs = timings.take(kept, axis=0), runs[kept]
 
     # The rest are matched to tonight's by target and problem, with a binary search.
     tonight_keys, keys = _series_keys(tonight), _series_keys(timings)
     order = tonight_keys.argsort()
     nearest = order[np.minimum(tonight_keys[order].searchsorted(keys), len(order) - 1)]
-    rows = np.column_stack([nearest, runs, timings[:, 2]])[tonight_keys[nearest] == keys]
-    in_order: Array = rows[rows[:, 0].argsort(kind="stable")]
-    return in_order
+    matches = np.flatnonzero(tonight_keys[nearest] == keys)
+    matches = matches[nearest[matches].argsort(kind="stable")]
+    return np.stack([nearest[matches], runs[matches], timings[:, 2][matches]])
 
 
 def _series_keys(timings: Rows) -> Array:
@@ -151,7 +151,10 @@ def changes(series: Array, slowness: Array) -> Array:
     for back in range(1, _BASELINE + 1):
         np.copyto(window[back:, back - 1], slowness[:-back], where=predecessors[back:] >= back)
     window.sort(axis=1)
-    median = (window[items, (predecessors - 1) // 2] + window[items, predecessors // 2]) / 2
+    row_starts = items * _BASELINE
+    median = (
+        window.take(row_starts + (predecessors - 1) // 2) + window.take(row_starts + predecessors // 2)
+    ) / 2
     return np.where(predecessors > 0, slowness - median, np.nan)
 
 

@@ -238,7 +238,7 @@ def _cell_coverage(store: HistoryStore, resolver: Resolver, cell: Cell, rows: Se
     if not rows:
         return Coverage(Share(0, 1), Share(0, points.count), Share(0, valid_pairs))
 
-    table = store.target_table(cell)[np.flatnonzero(np.bincount(np.concatenate(rows)))]
+    table = store.target_table(cell).take(np.flatnonzero(np.bincount(np.concatenate(rows))), axis=0)
     defaults = resolver.matrix.spaces[store.backend, cell.op].defaults
     _, codes = encoding.decode_targets(table, store.texts, points, defaults)
     # Two rows are one target only if a value that the older id spells out has since become the default.
@@ -296,7 +296,7 @@ def _sentinel_speeds(store: HistoryStore, nights: Sequence[RecordedRun], dates: 
     for cell, row in store.sentinels():
         first_slowness: dict[tuple[str, int], int] = {}
         for batch in store.timings_of_cell(cell, nights):
-            for _, problem, slowness in batch.rows[batch.rows[:, 0] == row].tolist():
+            for _, problem, slowness in batch.rows.compress(batch.rows[:, 0] == row, axis=0).tolist():
                 first = first_slowness.setdefault((batch.place, problem), slowness)
                 changes[batch.place, cell.op, batch.run.date].append(slowness - first)
 
