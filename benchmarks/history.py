@@ -172,12 +172,12 @@ def _year(project: Project, folder: Path) -> list[Figure]:
     fill_history(path, resolver, plan, 365)
     problems = {target.id: _sizes(target.id) for target in plan.targets}
     night = night_of(plan, timed(plan, problems, random.Random(0), SLOW_OP), 365)
-    started, resolver = time.perf_counter(), project.resolver("ck")
+    started, resolver = time.process_time(), project.resolver("ck")
     add_run(path, resolver, plan, night)
-    added = time.perf_counter()
+    added = time.process_time()
     with reading(path, "ck") as store:
         found = run_history(store, resolver, night)
-    read = time.perf_counter()
+    read = time.process_time()
     night.save(folder / "results.json")
     flags = ["--backend", "ck", "--date", today, "--history-file", path]
     with contextlib.closing(sqlite3.connect(path)) as database:
@@ -190,8 +190,8 @@ def _year(project: Project, folder: Path) -> list[Figure]:
         return f"{time_command(*words, repeats=2).seconds:.2f} s"
 
     return [
-        Figure("add a night to a year, and judge its speed", f"{added - started:.2f} s", goal="5 s"),
-        Figure("read that night's findings and trends", f"{read - added:.2f} s"),
+        Figure("add a night to a year, and judge its speed", f"{added - started:.2f} s of CPU", goal="5 s"),
+        Figure("read that night's findings and trends", f"{read - added:.2f} s of CPU"),
         Figure("`history` on a year", seconds("history", *flags), f"`cells`: {seconds('cells')}", "2 s"),
         Figure(
             "`sample --history` on a year",

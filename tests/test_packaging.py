@@ -85,7 +85,8 @@ def test_the_pre_commit_hooks_run(cli, tiny):
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_the_workflow_passes_actionlint_and_only_reads():
-    [workflow] = REPO.glob(".github/workflows/*.yml")
+@pytest.mark.parametrize("name", ["matrix.yml", "nightly.yml"])
+def test_the_workflow_passes_actionlint_and_only_reads_by_default(name):
+    workflow = REPO / ".github" / "workflows" / name
     subprocess.run(["actionlint", workflow], check=True)
     assert yaml.safe_load(workflow.read_text())["permissions"] == {"contents": "read"}

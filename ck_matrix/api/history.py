@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ck_matrix.api.listing import cells
+from ck_matrix.api.rendering import format_of, write_generated
 from ck_matrix.api.workspace import Where, Workspace
 from ck_matrix.errors import InputError, Location
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ck_matrix.resolve.targets import Resolver
     from ck_matrix.sample.request import PlanRequest
 
-__all__ = ["history", "history_path", "request_with_history"]
+__all__ = ["history", "history_path", "request_with_history", "status_page", "write_status_page"]
 
 _log = logging.getLogger(__name__)
 
@@ -50,6 +51,39 @@ def history(
     resolver, selected = project.resolver(backend, config), cells(project, where)
     with reading(path, resolver.backend) as store:
         return overview(store, resolver, selected, date or today(), days)
+
+
+def status_page(
+    project: Workspace,
+    format: str = "markdown",
+    *,
+    backend: str | None = None,
+    date: datetime.date | None = None,
+    history_file: Path | str | None = None,
+) -> str:
+    """Each supported cell with its evidence as of `date` (today in UTC), as `markdown` or `html`."""
+    from ck_matrix.reports.status_page import render_status
+
+    if format not in ("markdown", "html"):
+        raise InputError("the status page is Markdown or HTML; `history --format json` gives its data")
+    overview = history(project, backend, date=date, history_file=history_file)
+    return render_status(project.matrix, overview, format)
+
+
+def write_status_page(
+    project: Workspace,
+    out: Path | str | None = None,
+    format: str | None = None,
+    *,
+    backend: str | None = None,
+    history_file: Path | str | None = None,
+    force: bool = False,
+) -> Path:
+    """Write it to `out` or to `reports/status.md`, in the format that the suffix names unless given."""
+    path = Path(out) if out else project.home / "reports" / "status.md"
+    text = status_page(project, format_of(path, format), backend=backend, history_file=history_file)
+    write_generated(path, text, force=force)
+    return path
 
 
 def request_with_history(

@@ -19,7 +19,15 @@ from ck_matrix.render.markdown import render_markdown, updated_regions
 from ck_matrix.render.markers import first_marker, marker
 from ck_matrix.render.ownership import fits_template, is_generated_export
 
-__all__ = ["page_path", "remember_page", "render", "stale_lines", "write_page"]
+__all__ = [
+    "format_of",
+    "page_path",
+    "remember_page",
+    "render",
+    "stale_lines",
+    "write_generated",
+    "write_page",
+]
 
 _MAX_PAGE_BYTES = 256 << 20
 _FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".csv": "csv", ".json": "json"}
@@ -45,7 +53,7 @@ def page_path(project: Workspace) -> Path:
 def stale_lines(project: Workspace, out: Path | str | None = None, format: str | None = None) -> str:
     """How the page differs from the matrix, as a unified diff. Empty where it is up to date."""
     path = Path(out) if out else page_path(project)
-    format = _format_of(path, format)
+    format = format_of(path, format)
     present = decode(_content(path), str(path))
     wanted = updated_regions(project.matrix, present, str(path)) if format == "markdown" else None
     if wanted is None:
@@ -62,7 +70,7 @@ def write_page(
     wrote it, or with `force`. A Markdown file keeps its line ends and byte order mark.
     """
     path = Path(out) if out else page_path(project)
-    format = _format_of(path, format)
+    format = format_of(path, format)
     content = _content(path)
     present = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     text = None
@@ -83,6 +91,15 @@ def write_page(
     if format == "markdown" and is_whole_file:
         remember_page(path, text)
     return path
+
+
+def write_generated(path: Path, text: str, *, force: bool = False) -> None:
+    """Write a page that has no regions. Only another such page is replaced, unless with `force`."""
+    present = _content(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    if present.strip() and not force and not is_generated_export(present):
+        message = "this file is not a status page; choose another, or replace it with `render --force`"
+        raise InputError(message, Location(str(path)))
+    write_atomically(path, text)
 
 
 def remember_page(path: Path, text: str) -> None:
@@ -145,7 +162,7 @@ def _digest(text: str) -> bytes:
     return hashlib.sha256(text.rstrip("\n").encode(errors="replace")).hexdigest().encode()
 
 
-def _format_of(path: Path, given: str | None) -> str:
+def format_of(path: Path, given: str | None) -> str:
     return given or _FORMAT_OF_SUFFIX.get(path.suffix.lower(), "markdown")
 
 

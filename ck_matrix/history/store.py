@@ -180,7 +180,7 @@ class HistoryStore:
 
     def note_merge(self, whole: str, parts: Iterable[str]) -> set[str]:
         """Returns the ids of the runs that earlier merges made of any of these shards."""
-        earlier = set()
+        earlier: set[str] = set()
         for part in parts:
             earlier.update(*self._select(tuple[str], "SELECT whole FROM merged WHERE part = ?", part))
             self._insert("merged", part, whole, or_else="REPLACE")

@@ -12,9 +12,13 @@ import re
 from ck_matrix.render.markdown import PARTIAL_LEGEND, PROBLEMS_HEADER, compact_table
 from ck_matrix.render.markers import expand
 
-__all__ = ["fits_template", "is_generated_export"]
+__all__ = ["GENERATED_MARKDOWN", "fits_template", "is_generated_export"]
+
+GENERATED_MARKDOWN = "<!-- Written by `ck-matrix render --history`, which replaces this whole file. -->"
+"""The first line of the status page, which holds nobody's prose."""
 
 _EXPORT_STARTS = (
+    re.compile(re.escape(GENERATED_MARKDOWN)),
     re.compile(r'<!doctype html>\n.*?<meta name="generator" content="ck-matrix">', re.DOTALL),
     # Earlier releases named no generator.
     re.compile(r'<!doctype html>\n.*?<table id="matrix" aria-label="The matrix">', re.DOTALL),
@@ -37,7 +41,7 @@ _COLUMN_BREAK = re.compile(r"(?<!\\)\|")
 
 
 def is_generated_export(text: str) -> bool:
-    """Whether `text` is a page of ours in HTML, CSV or JSON."""
+    """Whether `text` is a page of ours in HTML, CSV or JSON, or the status page."""
     return any(start.match(text) for start in _EXPORT_STARTS)
 
 
