@@ -167,6 +167,7 @@ def _filled_in(formula: Formula, binding: Binding, point: Mapping[str, Scalar]) 
         if (term := binding.space.terms.get(match[0])) is None:
             return match[0]
         outcome = evaluate(binding.node(term), columns_of([point]))
+        # A name keeps its place where it has no value at this point, or stands for a whole table.
         [result] = outcome.to_list((1,))
         if outcome.first_fault() or isinstance(result, LookupTable):
             return match[0]

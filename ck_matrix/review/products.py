@@ -43,6 +43,7 @@ class Product:
 
 
 def columns_of(*matrices: Matrix) -> dict[str, list[str]]:
+    """The values of each axis in any of the matrices, in the order of the first that has them."""
     columns: defaultdict[str, dict[str, object]] = defaultdict(dict)
     for matrix in matrices:
         for name, axis in matrix.axes.items():
@@ -75,7 +76,9 @@ def _merge(boxes: set[_Box], order: Sequence[int]) -> set[_Box]:
         joined: defaultdict[_Box, set[str]] = defaultdict(set)
         for box in boxes:
             joined[box[:axis] + box[axis + 1 :]] |= box[axis]
-        boxes = {(*rest[:axis], frozenset(values), *rest[axis:]) for rest, values in joined.items()}
+        boxes = set()
+        for rest, values in joined.items():
+            boxes.add((*rest[:axis], frozenset(values), *rest[axis:]))
     return boxes
 
 
@@ -98,6 +101,7 @@ def _product(op: str, positions: Mapping[str, Sequence[int]], columns: Columns) 
 def _phrase(axis: str, values: Sequence[str], columns: Columns) -> str:
     if len(values) == 1:
         return values[0]
+    # Two values are as short to name as to call `all`.
     if len(values) == len(columns[axis]) > 2:
         return f"all {axis}{'' if axis.endswith(('s', 'x')) else 's'}"
     return f"{{{', '.join(values)}}}"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from ck_matrix.model.axes import any_matches
 from ck_matrix.model.matrix import Note
 from ck_matrix.model.targets import Cell
-from ck_matrix.resolve.cells import Standing
+from ck_matrix.resolve.cells import CellCause, Standing
 from ck_matrix.review.diff.difference import CellGroup, Edit, EditKind
 from ck_matrix.review.diff.pairs import MatrixPair
 from ck_matrix.review.products import Columns, fold
@@ -33,12 +33,16 @@ def lost_cells(matrices: MatrixPair) -> dict[Cell, str]:
             continue
         if cell in matrices.after:
             if causes := matrices.after[cell].causes:
-                lost[cell] = "; ".join(f"{cause.label} ({cause.location}): {cause.text}" for cause in causes)
+                lost[cell] = "; ".join(map(_quote, causes))
         elif cell.op in matrices.head.ops:
             lost[cell] = f"taken out of the op's lists ({matrices.head.ops[cell.op].location})"
         else:
             lost[cell] = "the op is removed"
     return lost
+
+
+def _quote(cause: CellCause) -> str:
+    return f"{cause.label} ({cause.location}): {cause.text}"
 
 
 def gained_cells(matrices: MatrixPair) -> dict[Cell, str]:
@@ -108,12 +112,14 @@ def held_off_values(matrices: MatrixPair) -> Iterator[Edit]:
         if standing.supported or cell in matrices.before:
             continue
         old_op = matrices.base.ops.get(matrices.base_op(cell.op))
+        # Whoever writes a new op cites its notes on purpose.
         if old_op is None:
             continue
         for cause in standing.causes:
             if cause.kind != "note":
                 continue
             note = matrices.head.notes[cause.name]
+            # The cell may be off for another of its values, which is no news.
             for axis, value in cell.coordinates:
                 if value not in old_op.values.get(axis, ()) and _only_excludes(note, cell.op, axis, value):
                     kind = EditKind.VALUE_HELD_OFF
@@ -134,6 +140,7 @@ def notes_with_unchanged_text(matrices: MatrixPair) -> Iterator[Edit]:
         old = matrices.base.notes.get(name)
         if old is None or old.text.split() != new.text.split():
             continue
+        # Selectors that differ may still mean the same, so those are tried on the cells.
         if (old.unsupported, old.only, old.when) == (new.unsupported, new.only, new.when):
             is_changed = old.needs != new.needs
         else:
@@ -143,21 +150,18 @@ def notes_with_unchanged_text(matrices: MatrixPair) -> Iterator[Edit]:
 
 
 def _has_other_effect(matrices: MatrixPair, old: Note, new: Note) -> bool:
-    """Whether the two versions treat some cell differently. A constraint may be rewritten and still agree."""
-    for cell in _cells_with_same_citation(matrices, new.name):
-        if _effect(old, matrices.base_cell(cell)) != _effect(new, cell):
-            return True
-    return False
-
-
-def _cells_with_same_citation(matrices: MatrixPair, note: str) -> Iterable[Cell]:
-    """A constraint holds for the ops that cite its note, and an op that starts or stops is no edit to it."""
+    """Whether the two versions of a note treat some cell differently."""
+    # A constraint holds for the ops that cite its note. An op that starts or stops is no edit to the note.
     ops = set()
     for name, new_op in matrices.head.ops.items():
         old_op = matrices.base.ops.get(matrices.base_op(name))
-        if old_op and (note in old_op.notes) == (note in new_op.notes):
+        if old_op and (old.name in old_op.notes) == (new.name in new_op.notes):
             ops.add(name)
-    return (cell for cell in itertools.chain(matrices.before, matrices.after) if cell.op in ops)
+    # New cells count too, for a value that is added to an op and to the note's `only` at once.
+    for cell in itertools.chain(matrices.before, matrices.after):
+        if cell.op in ops and _effect(old, matrices.base_cell(cell)) != _effect(new, cell):
+            return True
+    return False
 
 
 def _effect(note: Note, cell: Cell) -> tuple[bool, bool]:

@@ -64,6 +64,7 @@ def compare(base: Side, head: Side) -> Difference:
     if difference.marks_only:
         return _compare_marks(difference, matrices, columns)
 
+    # The counts serve four questions: the totals, the emptied cells, the replaced targets and the shares.
     before, after = targets.count_targets(matrices)
     edits: list[Edit] = []
     # A root that is created or deleted as a whole has no edits to speak of.
@@ -71,7 +72,10 @@ def compare(base: Side, head: Side) -> Difference:
         edits.extend(targets.replaced_targets(matrices, before, after))
         for find_edits in EDIT_FINDERS:
             edits.extend(find_edits(matrices))
-    edits = _merge(edits)
+    weakened: list[Edit] = []
+    to_review: list[Edit] = []
+    for edit in _merge(edits):
+        (weakened if edit.kind.is_loss else to_review).append(edit)
     return dataclasses.replace(
         difference,
         gained=cells.group_by_cause(cells.gained_cells(matrices), columns),
@@ -80,8 +84,8 @@ def compare(base: Side, head: Side) -> Difference:
         targets=targets.target_changes(matrices, before, after),
         shares=sampling.share_changes(matrices, before, after),
         codes=_code_changes(old, new),
-        weakened=[edit for edit in edits if edit.kind.is_loss],
-        to_review=[edit for edit in edits if not edit.kind.is_loss],
+        weakened=weakened,
+        to_review=to_review,
     )
 
 
@@ -93,14 +97,22 @@ def _emptied(side: Side) -> Matrix:
 
 def _compare_marks(difference: Difference, matrices: MatrixPair, columns: Columns) -> Difference:
     """A page has no spaces and gives no causes, so only its ticks and weights can be compared."""
-    before = dict.fromkeys(cells.marked_cells(matrices.before))
-    after = dict.fromkeys(cells.marked_cells(matrices.after))
+    # A real matrix is reduced to its ticks too. Otherwise each cell that a note turns off would seem lost.
+    before, after = cells.marked_cells(matrices.before), cells.marked_cells(matrices.after)
     return dataclasses.replace(
         difference,
-        gained=cells.group_by_cause({cell: "" for cell in after if cell not in before}, columns),
-        lost=cells.group_by_cause({cell: "" for cell in before if cell not in after}, columns),
+        gained=cells.group_by_cause(_only_in(after, before), columns),
+        lost=cells.group_by_cause(_only_in(before, after), columns),
         shares=sampling.share_changes(matrices, {}, {}),
     )
+
+
+def _only_in(marked: Iterable[Cell], others: Iterable[Cell]) -> dict[Cell, str]:
+    """In the order of `marked`, each with an empty cause."""
+    causes = dict.fromkeys(marked, "")
+    for cell in others:
+        causes.pop(cell, None)
+    return causes
 
 
 def _merge(edits: Iterable[Edit]) -> list[Edit]:
@@ -111,9 +123,11 @@ def _merge(edits: Iterable[Edit]) -> list[Edit]:
     merged = []
     for group in groups.values():
         affected: set[Cell] = set()
+        total = None  # stays so for the kinds that count no targets
         for edit in group:
             affected.update(edit.cells)
-        total = None if group[0].targets is None else sum(edit.targets or 0 for edit in group)
+            if edit.targets is not None:
+                total = (total or 0) + edit.targets
         merged.append(dataclasses.replace(group[0], cells=tuple(sorted(affected)), targets=total))
     kinds = list(EditKind)
     return sorted(

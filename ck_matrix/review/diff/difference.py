@@ -172,10 +172,6 @@ class Difference:
         return _expand(self.lost)
 
     @property
-    def emptied_cells(self) -> list[Cell]:
-        return _expand(self.emptied)
-
-    @property
     def quarantined_targets(self) -> int:
         """Targets that a known failure now covers and none did before. Each counts once."""
         return sum(edit.targets or 0 for edit in self.weakened if edit.kind is EditKind.TARGETS_QUARANTINED)

@@ -31,6 +31,7 @@ class _Demand:
         """Whether code that meets this demand meets `other` too."""
         if self.key != other.key:
             return False
+        # A lower limit on spills implies a higher one. A pattern implies only itself.
         if isinstance(self.value, int) and isinstance(other.value, int):
             return self.value <= other.value
         return self.value == other.value
@@ -70,8 +71,9 @@ def _demands(space: CellSpace) -> list[_Demand]:
 def _compare(
     space: CellSpace, old_demands: Sequence[_Demand], new_demands: Sequence[_Demand]
 ) -> Iterator[Edit]:
+    # Names play no part in whether something is lost. They only decide how the loss is worded.
     successors = {(demand.name, demand.key): demand for demand in new_demands}
-    reported = []
+    reported = []  # new demands that are already mentioned as a change of an old one
     for demand in old_demands:
         freed = _count_unmatched(space, demand, new_demands)
         if not freed:

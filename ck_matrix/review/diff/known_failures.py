@@ -24,7 +24,6 @@ from ck_matrix.review.diff.pairs import (
     MatrixPair,
     SpacePair,
     bind_condition,
-    can_evaluate,
     count_where,
     same_formula,
 )
@@ -60,8 +59,7 @@ def known_failure_edits(matrices: MatrixPair) -> Iterator[Edit]:
             yield from _losses(new_space, old_entries, new_entries)
 
             # The same question the other way round finds what is no longer excused.
-            comparable = [entry for entry in old_entries if can_evaluate(new_space, entry.condition)]
-            for entry, _, _ in _newly_excused(new_space, new_entries, comparable):
+            for entry, _, _ in _newly_excused(new_space, new_entries, old_entries):
                 name = entry.failure.name
                 yield Edit(EditKind.KNOWN_FAILURE_NARROWED, name, backend=spaces.backend, cells=(cell,))
 
@@ -72,6 +70,7 @@ def known_failures_of_new_cells(matrices: MatrixPair) -> Iterator[Edit]:
         if not space.known_failures:
             continue
         spaces = matrices.spaces.get((backend, op))
+        # These were compared with their former selves, above.
         compared = set(spaces.cells if spaces else ())
         for cell in matrices.supported.get(op, ()):
             if cell in compared:
@@ -142,6 +141,7 @@ def _newly_excused(
     old_by_condition = {entry.condition: entry for entry in old_entries}
     counted: list[Node] = []
     for entry in new_entries:
+        # Most entries are untouched, and need no counting.
         twin = old_by_condition.get(entry.condition)
         if twin and all(map(twin.excuses, entry.outcomes())):
             continue
@@ -164,9 +164,12 @@ def _newly_excused(
 
 
 def _describe(outcomes: Sequence[_Outcome]) -> str:
-    statuses = ", ".join(dict.fromkeys(status for status, _ in outcomes))
-    messages = dict.fromkeys(repr(signature) if signature else "any message" for _, signature in outcomes)
-    return f"{statuses} with {' or '.join(messages)}"
+    statuses: dict[str, None] = {}
+    messages: dict[str, None] = {}
+    for status, signature in outcomes:
+        statuses[status] = None
+        messages[repr(signature) if signature else "any message"] = None
+    return f"{', '.join(statuses)} with {' or '.join(messages)}"
 
 
 def known_gap_edits(matrices: MatrixPair) -> Iterator[Edit]:
@@ -177,6 +180,7 @@ def known_gap_edits(matrices: MatrixPair) -> Iterator[Edit]:
     supported: list[Cell] = list(itertools.chain.from_iterable(matrices.supported.values()))
     for backend, cell in itertools.product(head.backends, supported):
         old_gaps, new_gaps = base.gaps_of(backend, matrices.base_cell(cell)), head.gaps_of(backend, cell)
+        # Which gap covers a cell does not matter, only whether one does.
         if not old_gaps:
             for gap in new_gaps:
                 kind = EditKind.KNOWN_GAP_ADDED

@@ -21,7 +21,6 @@ __all__ = [
     "MatrixPair",
     "SpacePair",
     "bind_condition",
-    "can_evaluate",
     "count_where",
     "same_formula",
     "same_tree",
@@ -30,7 +29,6 @@ __all__ = [
 
 def _find_renames(base: Matrix, head: Matrix) -> dict[str, str]:
     """New names by old name. Only an alias links two ops, and only where it links no third."""
-    removed = [op for op in base.ops.values() if op.name not in head.ops]
     added_by_name: defaultdict[str, list[Op]] = defaultdict(list)
     for op in head.ops.values():
         if op.name not in base.ops:
@@ -38,7 +36,9 @@ def _find_renames(base: Matrix, head: Matrix) -> dict[str, str]:
                 added_by_name[name].append(op)
 
     predecessors: defaultdict[str, list[str]] = defaultdict(list)
-    for old_op in removed:
+    for old_op in base.ops.values():
+        if old_op.name in head.ops:
+            continue
         successors = set()
         for name in _spellings(old_op):
             for new_op in added_by_name[name]:
@@ -47,7 +47,13 @@ def _find_renames(base: Matrix, head: Matrix) -> dict[str, str]:
                     successors.add(new_op.name)
         if len(successors) == 1:
             predecessors[successors.pop()].append(old_op.name)
-    return {old_names[0]: name for name, old_names in predecessors.items() if len(old_names) == 1}
+
+    # An op that absorbs two old ones renames neither: the cells of at least one would go unreported.
+    renames = {}
+    for name, old_names in predecessors.items():
+        if len(old_names) == 1:
+            renames[old_names[0]] = name
+    return renames
 
 
 def _spellings(op: Op) -> set[str]:
@@ -145,8 +151,11 @@ class MatrixPair:
             and base.ops[op].attributes == head.ops[op].attributes
         ):
             return []
-        cells = self.kept[op]
-        return [cell for cell in cells if base.attributes(cell, backend) != head.attributes(cell, backend)]
+        rebound = []
+        for cell in self.kept[op]:
+            if base.attributes(cell, backend) != head.attributes(cell, backend):
+                rebound.append(cell)
+        return rebound
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,16 +209,12 @@ def bind_condition(space: CellSpace, when: Formula | None) -> Node:
     return space.binding.node(when.node) if when else constant(True)
 
 
-def can_evaluate(space: CellSpace, condition: Node) -> bool:
-    """A condition from the base may read a parameter that the head no longer has."""
-    return all(name in space.params for name in condition.names)
-
-
 def count_where(space: CellSpace, required: Iterable[Node], excluded: Iterable[Node] = ()) -> int:
     """The valid targets that meet every `required` condition and no `excluded` one, without listing them.
 
     A condition that cannot be evaluated rules nothing out, so doubt only ever raises the count.
     """
+    # Each condition becomes one more rule of the space, and the resolver does the counting.
     conditions = dict.fromkeys(required)
     for condition in excluded:
         if condition in conditions or condition.value is True:
@@ -219,7 +224,8 @@ def count_where(space: CellSpace, required: Iterable[Node], excluded: Iterable[N
         except ExpressionError:
             continue  # it is already as deep as an expression may be
     for condition in conditions:
-        if can_evaluate(space, condition):
+        # A condition from the base may read a parameter that the head no longer has.
+        if space.params.keys() >= set(condition.names):
             space = space.narrowed(Formula("", condition, space.binding.space.location))
     # When it is told how many rules to apply, `count` accepts the points at which one has no value.
     return space.count(len(space.rules))

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,7 +52,10 @@ class _BoundSpec:
     def trials(self) -> list[dict[str, Scalar]]:
         """Each choice of the search variables, in the order in which they are tried."""
         search = dict(self.search)
-        return [dict(zip(search, values, strict=True)) for values in itertools.product(*search.values())]
+        trials = []
+        for values in itertools.product(*search.values()):
+            trials.append(dict(zip(search, values, strict=True)))
+        return trials
 
 
 @dataclass(slots=True)
@@ -73,6 +75,7 @@ def problem_edits(matrices: MatrixPair) -> Iterator[Edit]:
         for cell in spaces.cells_to_compare(_is_unedited(spaces)):
             old_space, new_space = spaces.in_cell(cell)
             old_specs, new_specs = _bind(old_space), _bind(new_space)
+            # The entries may only have been reordered, or edited for other cells.
             if set(old_specs) == set(new_specs):
                 continue
             points = matrices.head_resolvers[spaces.backend].points(cell)
@@ -104,6 +107,7 @@ def _same_spec(old: ProblemSpec, new: ProblemSpec) -> bool:
         for name in old_formulas.keys() | new_formulas.keys():
             if not same_formula(old_formulas.get(name), new_formulas.get(name)):
                 return False
+    # The order of a search counts, because the first value that reaches a case is the one that runs.
     return list(old.search.items()) == list(new.search.items()) and same_formula(old.when, new.when)
 
 
@@ -126,18 +130,27 @@ def _distinct_rows(points: Points, specs: Sequence[_BoundSpec]) -> tuple[list[_V
     for spec in specs:
         read |= spec.parameters()
         trials += len(spec.trials())
-    names = list(points.params)
-    columns = [column for column, name in enumerate(names) if name in read]
+    # Columns of `points`, by the name of their parameter.
+    columns = {}
+    most_combinations = 1
+    for column, name in enumerate(points.params):
+        if name in read:
+            columns[name] = column
+            most_combinations *= points.sizes[column]
     most_rows = max(1, _MOST_EVALUATIONS // trials)
-    is_complete = min(points.count, math.prod(points.sizes[column] for column in columns)) <= most_rows
+    is_complete = min(points.count, most_combinations) <= most_rows
     if is_complete:
-        codes = points.combinations(columns)
+        codes = points.combinations(list(columns.values()))
     else:
+        # The seed is fixed, so that the same two sides always give the same report.
         codes = points.sample(most_rows, np.random.RandomState(0))
 
     rows: dict[_Values, None] = {}
     for row in codes.tolist():
-        rows[tuple((names[column], points.params[names[column]][row[column]]) for column in columns)] = None
+        values = []
+        for name, column in columns.items():
+            values.append((name, points.params[name][row[column]]))
+        rows[tuple(values)] = None
     return list(rows), is_complete
 
 
@@ -155,15 +168,19 @@ def _compare(
 
 def _compare_target(old: _ProblemSet, new: _ProblemSet) -> Iterator[tuple[EditKind, str]]:
     """Sizes that both sides run are no change, whatever their case is called."""
-    arrived = [origin for sizes, origin in new.by_sizes.items() if sizes not in old.by_sizes]
+    arrived = []
+    for sizes, label_and_case in new.by_sizes.items():
+        if sizes not in old.by_sizes:
+            arrived.append(label_and_case)
+
     unmatched = []
     for sizes, (label, case) in old.by_sizes.items():
         if sizes in new.by_sizes:
             continue
         # A problem with a case lives on in a new problem with that case.
-        successor = next((origin for origin in arrived if case and origin[1] == case), None)
-        if successor:
-            arrived.remove(successor)
+        arrived_cases = [new_case for _, new_case in arrived]
+        if case and case in arrived_cases:
+            del arrived[arrived_cases.index(case)]
             yield EditKind.PROBLEM_RESIZED, label
         elif case and case not in new.cases:
             yield EditKind.PROBLEM_CASE_REMOVED, ", ".join(f"{name}={spell(value)}" for name, value in case)
@@ -189,6 +206,7 @@ def _problem_sets(specs: Sequence[_BoundSpec], rows: Sequence[_Values]) -> list[
         grid = dict(row_columns)
         for name, (values, codes) in columns_of(trials).items():
             grid[name] = Column(values, codes[:, None])
+        # An expression of the base may have no value at a point of the head. It gives no problem there.
         applies = evaluate(spec.condition, grid).truth()
         runs = np.broadcast_to(applies.array(), shape).copy()
         for mask, _ in applies.undefined:
@@ -202,6 +220,7 @@ def _problem_sets(specs: Sequence[_BoundSpec], rows: Sequence[_Values]) -> list[
                 continue
             reached.add((row, case))
             problem_sets[row].cases.add(case)
+            # Two entries that give the same sizes make one problem.
             problem_sets[row].by_sizes.setdefault(all_sizes[place], (spec.label, case))
     return problem_sets
 

@@ -48,7 +48,12 @@ def verdict(difference: Difference) -> str:
         (len(difference.renamed_ops), "op", "renamed"),
         (len(difference.to_review), "edit", "to review"),
     ]
-    parts = [f"{count(number, noun)} {fate}" for number, noun, fate in totals if number]
+    parts = []
+    for number, noun, fate in totals:
+        if number:
+            parts.append(f"{count(number, noun)} {fate}")
+
+    # A net change of 0 is still shown, since one op may have lost what another gained.
     net_targets: Counter[str] = Counter()
     for change in difference.targets:
         net_targets[change.backend] += change.after - change.before
@@ -57,6 +62,7 @@ def verdict(difference: Difference) -> str:
     if difference.shares:
         parts.append("daily shares change")
 
+    # Every section of the report adds a part, so this is said only of an empty report.
     if not parts:
         return "No change in coverage."
     if difference.is_breaking:
@@ -76,6 +82,7 @@ def as_text(difference: Difference) -> str:
 def as_markdown(difference: Difference) -> str:
     """Lists are cut until the comment fits. The verdict and each heading keep their totals."""
     sections = _sections(difference)
+    # Every section is cut to the same length, so that a long one cannot push a later one out.
     for most_rows in (None, *_ROW_LIMITS):
         blocks = [f"**{escape(verdict(difference))}**", escape(_shorten(_scope(difference)))]
         for section in sections:
@@ -87,22 +94,26 @@ def as_markdown(difference: Difference) -> str:
 
 
 def as_json(difference: Difference) -> str:
-    axes = difference.axes
-    shares = {op: {"before": before, "after": after} for op, (before, after) in difference.shares.items()}
+    cells, products = {}, {}
+    for key, groups in [
+        ("gained", difference.gained),
+        ("lost", difference.lost),
+        ("emptied", difference.emptied),
+    ]:
+        # Each list is given twice: cell by cell for programs, and folded, with causes, for people.
+        cells[key] = _cell_records(groups, difference.axes)
+        products[key] = list(map(_group_record, groups))
+    shares = {}
+    for op, (before, after) in difference.shares.items():
+        shares[op] = {"before": before, "after": after}
     document = {
         "format": 1,
         "verdict": verdict(difference),
         "base": difference.base.name,
         "head": difference.head.name,
         "marks_only": difference.marks_only,
-        "gained": [cell.record(axes) for cell in difference.gained_cells],
-        "lost": [cell.record(axes) for cell in difference.lost_cells],
-        "emptied": [cell.record(axes) for cell in difference.emptied_cells],
-        "products": {
-            "gained": list(map(_group_record, difference.gained)),
-            "lost": list(map(_group_record, difference.lost)),
-            "emptied": list(map(_group_record, difference.emptied)),
-        },
+        **cells,
+        "products": products,
         "ops": {
             "added": difference.added_ops,
             "removed": difference.removed_ops,
@@ -117,6 +128,14 @@ def as_json(difference: Difference) -> str:
         "to_review": list(map(_edit_record, difference.to_review)),
     }
     return json.dumps(document, indent=1) + "\n"
+
+
+def _cell_records(groups: Sequence[CellGroup], axes: Sequence[str]) -> list[dict[str, object]]:
+    records = []
+    for group in groups:
+        for cell in group.product.cells():
+            records.append(cell.record(axes))
+    return records
 
 
 def _group_record(group: CellGroup) -> dict[str, object]:
@@ -154,33 +173,63 @@ def _scope(difference: Difference) -> str:
 
 def _sections(difference: Difference) -> list[_Section]:
     """Those that have something to say, with the losses first."""
-    ops = [[f"added {op}"] for op in difference.added_ops]
-    ops += [[f"removed {op}"] for op in difference.removed_ops]
-    ops += [[f"renamed {old} to {new}"] for old, new in difference.renamed_ops.items()]
-    targets = []
-    for change in difference.targets:
-        net = _signed(change.after - change.before)
-        targets.append(
-            [change.op, change.backend, change.before, change.after, net, ", ".join(change.causes)]
-        )
-    shares = [[op, f"{before:.2%}", f"{after:.2%}"] for op, (before, after) in difference.shares.items()]
     sections = [
-        _Section(f"Codes: {len(difference.codes):,}", [[_code_sentence(code)] for code in difference.codes]),
+        _code_section(difference.codes),
         _cell_section("Lost", difference.lost),
         _cell_section("Left with no valid target", difference.emptied),
         _edit_section("Weaker testing", difference.weakened),
         _edit_section("To review", difference.to_review),
         _cell_section("Gained", difference.gained),
-        _Section(f"Ops: {len(ops):,}", ops),
-        _Section("Valid targets", targets, ["op", "back end", "before", "after", "change", "because of"]),
-        _Section("Share of the daily budget", shares, ["op", "before", "after"]),
+        _op_section(difference),
+        _target_section(difference),
+        _share_section(difference),
     ]
     return [section for section in sections if section.rows]
 
 
+def _code_section(changes: Sequence[CodeChange]) -> _Section:
+    rows = []
+    for change in changes:
+        name = f"{change.axis} {change.value}"
+        if change.before is None:
+            rows.append([f"{name} is new, as {change.after or 0:#x}"])
+        else:
+            fate = "is removed" if change.after is None else f"becomes {change.after:#x}"
+            rows.append([f"breaking: the code {change.before:#x} of {name} {fate}"])
+    return _Section(f"Codes: {len(rows):,}", rows)
+
+
 def _cell_section(title: str, groups: Sequence[CellGroup]) -> _Section:
-    rows = [(f"{group.product} ({count(len(group.product), 'cell')})", group.cause) for group in groups]
+    rows = []
+    for group in groups:
+        rows.append((f"{group.product} ({count(len(group.product), 'cell')})", group.cause))
     return _Section(f"{title}: {count(_cell_count(groups), 'cell')}", rows)
+
+
+def _op_section(difference: Difference) -> _Section:
+    rows = []
+    for op in difference.added_ops:
+        rows.append([f"added {op}"])
+    for op in difference.removed_ops:
+        rows.append([f"removed {op}"])
+    for old_name, new_name in difference.renamed_ops.items():
+        rows.append([f"renamed {old_name} to {new_name}"])
+    return _Section(f"Ops: {len(rows):,}", rows)
+
+
+def _target_section(difference: Difference) -> _Section:
+    rows = []
+    for change in difference.targets:
+        net, causes = _signed(change.after - change.before), ", ".join(change.causes)
+        rows.append([change.op, change.backend, change.before, change.after, net, causes])
+    return _Section("Valid targets", rows, ["op", "back end", "before", "after", "change", "because of"])
+
+
+def _share_section(difference: Difference) -> _Section:
+    rows = []
+    for op, (before, after) in difference.shares.items():
+        rows.append([op, f"{before:.2%}", f"{after:.2%}"])
+    return _Section("Share of the daily budget", rows, ["op", "before", "after"])
 
 
 def _edit_section(title: str, edits: Sequence[Edit]) -> _Section:
@@ -197,6 +246,7 @@ def _edit_sentence(edit: Edit) -> str:
             return "nothing"
         return f"{value:,}" if isinstance(value, int) else value
 
+    # Names and patterns go in as plain text. The whole line is escaped when it is written as Markdown.
     return edit.kind.sentence.format(subject=edit.subject, before=show(edit.before), after=show(edit.after))
 
 
@@ -205,18 +255,11 @@ def _edit_extent(edit: Edit) -> str:
     parts = [f"back end {edit.backend}"] if edit.backend else []
     if edit.cells:
         ops = edit.ops
+        # A setting of the back end reaches every op, and a list of all would bury the sentence.
         named = ", ".join(ops) if len(ops) <= _MOST_OPS_NAMED else count(len(ops), "op")
         targets = "" if edit.targets is None else f"{count(edit.targets, 'target')} in "
         parts.append(f"{targets}{count(len(edit.cells), 'cell')} of {named}")
     return ", ".join(parts)
-
-
-def _code_sentence(change: CodeChange) -> str:
-    name = f"{change.axis} {change.value}"
-    if change.before is None:
-        return f"{name} is new, as {change.after or 0:#x}"
-    fate = "is removed" if change.after is None else f"becomes {change.after:#x}"
-    return f"breaking: the code {change.before:#x} of {name} {fate}"
 
 
 def _write_section(section: _Section, markdown: bool, most_rows: int | None) -> list[str]:

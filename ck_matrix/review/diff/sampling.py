@@ -36,6 +36,7 @@ _NEGLIGIBLE_WEIGHT = Fraction(1, 1_000_000)
 
 def tier_edits(matrices: MatrixPair) -> Iterator[Edit]:
     base, head = matrices.base, matrices.head
+    # A built-in tier cannot go: without its entry it has its defaults, which are compared like any edit.
     for name, old in base.tiers.items():
         if name not in head.tiers:
             yield Edit(EditKind.TIER_REMOVED, name)
@@ -93,6 +94,7 @@ def weight_edits(matrices: MatrixPair) -> Iterator[Edit]:
         was_sampled = bool(base.weights) or any((backend, old_op) in base.spaces for backend in base.backends)
         if is_weighted and was_sampled and after < _NEGLIGIBLE_WEIGHT <= before:
             yield Edit(EditKind.OP_LEFT_DAILY_RUN, op, old_text, new_text, cells=tuple(cells))
+        # One edited weight moves every op's fraction. Only the op that was edited is listed.
         elif before != after and old_text != new_text:
             yield Edit(EditKind.SETTING_CHANGED, f"the weight of {op}", old_text, new_text)
 
@@ -136,6 +138,7 @@ def share_changes(
     old_backend, new_backend = _daily_backend(base, before), _daily_backend(head, after)
     old_inputs = (op_weights(base), base.tiers["daily"], base.device_axis, before.get(old_backend))
     new_inputs = (op_weights(head), head.tiers["daily"], head.device_axis, after.get(new_backend))
+    # Shares depend on nothing else, and to work them out every cell has to be counted.
     if old_backend and old_backend == new_backend and old_inputs == new_inputs:
         return {}
 
@@ -152,8 +155,10 @@ def share_changes(
     new_shares = _daily_shares(head, new_backend, new_counts)
     if old_shares == new_shares:
         return {}
-    ops = sorted(old_shares.keys() | new_shares.keys())
-    return {op: (old_shares.get(op, 0.0), new_shares.get(op, 0.0)) for op in ops}
+    shares = {}
+    for op in sorted(old_shares.keys() | new_shares.keys()):
+        shares[op] = old_shares.get(op, 0.0), new_shares.get(op, 0.0)
+    return shares
 
 
 def _daily_backend(matrix: Matrix, counts: TargetCounts) -> str:

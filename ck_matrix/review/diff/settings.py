@@ -79,6 +79,7 @@ def _value_edits(path: str, before: Any, after: Any) -> Iterator[Edit]:
     """One edit for each leaf that differs. A list is a leaf, and its order counts."""
     if before == after:
         return
+    # A mapping that comes or goes is reported key by key, like one that is edited.
     if isinstance(before, Mapping | None) and isinstance(after, Mapping | None):
         before, after = before or {}, after or {}
         for key in sorted(before.keys() | after.keys()):
@@ -124,6 +125,7 @@ def _command_edits(spaces: SpacePair, key: str, old: list[_Command], new: list[_
             losses.append(Edit(EditKind.ARGUMENT_REMOVED, key, _line([before]), _line([after])))
     for command in gone:
         losses.append(Edit(EditKind.COMMAND_REMOVED, key, _line([command])))
+    # Where nothing is lost, commands were added, reordered or given other arguments.
     yield from losses or [Edit(EditKind.SETTING_CHANGED, key, _line(old), _line(new))]
 
 
@@ -140,6 +142,7 @@ def _loses_argument(spaces: SpacePair, before: _Command, after: _Command) -> boo
     """Whether an argument goes with nothing in its place. One that is replaced or moved does not count."""
     if len(after) < len(before):
         return True
+    # The line may be as long as before, with one argument dropped here and another added elsewhere.
     for action, start, stop, new_start, new_stop in difflib.SequenceMatcher(
         None, before, after
     ).get_opcodes():
@@ -190,6 +193,7 @@ def _device_edits(spaces: SpacePair, old: Any, new: Any) -> Iterator[Edit]:
             device = cell.get(matrices.head.device_axis)
             if device and device not in new_archs:
                 losses.append(Edit(EditKind.DEVICE_REMOVED, device, 1, 0, cells=(cell,)))
+    # The order of the devices means nothing.
     yield from losses or _value_edits(
         "devices", sorted(old_devices, key=_sort_key), sorted(new_devices, key=_sort_key)
     )

@@ -6,6 +6,8 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from ck_matrix.errors import Location
+from ck_matrix.expressions import Node
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.targets import CellSpace
 from ck_matrix.review.diff.difference import Edit, EditKind, TargetChange
@@ -22,14 +24,13 @@ def count_targets(matrices: MatrixPair) -> tuple[TargetCounts, TargetCounts]:
 
     Counting is most of what `diff` costs, so the other ops are left out of both.
     """
-    untouched = {key for key, spaces in matrices.spaces.items() if _has_same_targets(spaces)}
     known_counts: dict[object, int] = {}
 
     def count(space: CellSpace | None) -> int:
         if space is None:
             return 0
         # Many cells, on both sides, are left with the very same rules.
-        key = (*space.params.items(), *(node for _, node in space.rules))
+        key = (*space.params.items(), _rule_trees(space))
         if key not in known_counts:
             known_counts[key] = space.count()
         return known_counts[key]
@@ -41,20 +42,28 @@ def count_targets(matrices: MatrixPair) -> tuple[TargetCounts, TargetCounts]:
         (after, matrices.supported, matrices.head_space),
     ]:
         for backend, op in itertools.product(counts, cells_by_op):
-            if (backend, op) not in untouched:
-                for cell in cells_by_op[op]:
-                    counts[backend][cell] = count(space_of(backend, cell))
+            spaces = matrices.spaces.get((backend, op))
+            if spaces and _has_same_targets(spaces):
+                continue
+            for cell in cells_by_op[op]:
+                counts[backend][cell] = count(space_of(backend, cell))
     return before, after
+
+
+def _rule_trees(space: CellSpace) -> frozenset[Node]:
+    return frozenset(node for _, node in space.rules)
 
 
 def _has_same_targets(spaces: SpacePair) -> bool:
     op, matrices = spaces.cells[0].op, spaces.matrices
+    # `spaces.cells` are those on both sides, so equal lengths mean that none came or went.
     has_same_cells = len(matrices.was_supported[op]) == len(spaces.cells) == len(matrices.supported[op])
     return has_same_cells and not spaces.rebound_cells and _is_unedited(spaces)
 
 
 def _is_unedited(spaces: SpacePair) -> bool:
     old, new = spaces.base, spaces.head
+    # A quick test that errs one way only: reordered rules count as edited, and are then counted.
     if old.params != new.params or len(old.rules) != len(new.rules):
         return False
     for old_rule, new_rule in zip(old.rules, new.rules, strict=True):
@@ -77,12 +86,15 @@ def target_changes(matrices: MatrixPair, before: TargetCounts, after: TargetCoun
             new_totals[cell.op] += new_count
             if old_count == new_count:
                 continue
+            # A cell that came or went explains its own change. Any other has an edited rule or parameter.
             if cell not in old_counts:
                 causes[cell.op].add("cells gained")
             elif cell not in matrices.after or not matrices.after[cell].supported:
                 causes[cell.op].add("cells lost")
+            elif spaces := matrices.spaces.get((backend, cell.op)):
+                causes[cell.op].update(_differences(*spaces.in_cell(cell)))
             else:
-                causes[cell.op].update(_causes(matrices, backend, cell))
+                causes[cell.op].add("its space")
         for op, names in sorted(causes.items()):
             changes.append(TargetChange(backend, op, old_totals[op], new_totals[op], tuple(sorted(names))))
     return changes
@@ -94,9 +106,9 @@ def emptied_cells(matrices: MatrixPair, before: TargetCounts, after: TargetCount
     for backend in sorted(before):
         for cells in matrices.kept.values():
             for cell in cells:
+                # A back end that is gone has no counts, which empties all its cells.
                 if before[backend].get(cell) and not after.get(backend, {}).get(cell):
-                    causes = " and ".join(_causes(matrices, backend, cell).values())
-                    reasons[cell].append(f"for {backend}, by a change to {causes}")
+                    reasons[cell].append(_why_emptied(matrices, backend, cell))
     return {cell: "; ".join(sentences) for cell, sentences in reasons.items()}
 
 
@@ -110,34 +122,39 @@ def replaced_targets(matrices: MatrixPair, before: TargetCounts, after: TargetCo
                 continue
             old_space, new_space = spaces.in_cell(cell)
             if spaces.base.params == spaces.head.params:
-                # Rules that are only renamed or rewritten still accept each other's targets.
-                new_rules = {node for _, node in new_space.rules}
-                old_rules = [node for _, node in old_space.rules if node not in new_rules]
+                # With equal counts, the targets are the same if the old rules accept all the new ones.
+                # That is so where rules were only renamed or rewritten.
+                old_rules = _rule_trees(old_space) - _rule_trees(new_space)
                 if not old_rules or count_where(new_space, old_rules) == count:
                     continue
             subject = " and ".join(_differences(old_space, new_space))
             yield Edit(EditKind.TARGETS_REPLACED, subject, backend=backend, cells=(cell,))
 
 
-def _causes(matrices: MatrixPair, backend: str, cell: Cell) -> dict[str, str]:
-    spaces = matrices.spaces.get((backend, cell.op))
-    return _differences(*spaces.in_cell(cell)) if spaces else {"its space": "which space it has"}
+def _why_emptied(matrices: MatrixPair, backend: str, cell: Cell) -> str:
+    causes = []
+    if spaces := matrices.spaces.get((backend, cell.op)):
+        for name, location in _differences(*spaces.in_cell(cell)).items():
+            causes.append(f"{name} ({location})")
+    return f"for {backend}, by a change to {' and '.join(causes) or 'which space it has'}"
 
 
-def _differences(old: CellSpace, new: CellSpace) -> dict[str, str]:
-    """The parameters and rules that differ in this cell: each name, and the name with its place."""
+def _differences(old: CellSpace, new: CellSpace) -> dict[str, Location]:
+    """The parameters and rules that differ in this cell, each with its place in the head."""
     old_space, new_space = old.binding.space, new.binding.space
-    places = {}
+    locations = {}
     for name in old_space.params.keys() | new_space.params.keys():
         if old_space.params.get(name) != new_space.params.get(name):
-            places[f"parameter {name}"] = new_space.location
+            locations[f"parameter {name}"] = new_space.location
 
     # A rule that always holds in this cell is as good as absent.
     old_rules = {rule.name: node for rule, node in old.rules if node.value is not True}
     for rule, node in new.rules:
         old_node = old_rules.pop(rule.name, None)
-        if not (same_tree(old_node, node) if old_node else node.value is True):
-            places[f"rule {rule.name}"] = rule.location
+        is_same = same_tree(old_node, node) if old_node else node.value is True
+        if not is_same:
+            locations[f"rule {rule.name}"] = rule.location
+    # The old rules that are left were dropped from the space, and have no place of their own.
     for name in old_rules:
-        places[f"rule {name}"] = new_space.location
-    return {name: f"{name} ({places[name]})" for name in sorted(places)}
+        locations[f"rule {name}"] = new_space.location
+    return dict(sorted(locations.items()))
