@@ -10,11 +10,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import loky
 import psutil
 
 from benchmarks.figures import Figure, time_command
 from benchmarks.roots import copy_of_bundled
+from ck_matrix.run.local import usable_cores
 
 _SOURCE = (
     '#include <map>\n#include <regex>\nint main() { return std::regex_match("a", std::regex("a")) + N; }\n'
@@ -48,7 +48,7 @@ def _no_ops(folder: Path) -> Figure:
     )
     cold, warm = _weekly(root), _weekly(root)
     started = time.perf_counter()
-    with ThreadPoolExecutor(loky.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(lambda _: subprocess.run([nothing], check=True), range(16_000)))
     bare = time.perf_counter() - started
     ours = f"{cold / 8:.1f} ms a target; {warm / 8:.1f} ms from the cache"
@@ -71,7 +71,7 @@ def _compiles(folder: Path) -> Figure:
     busy = psutil.cpu_percent()
     commands = [["c++", "-O1", f"-DN={n}", "main.cpp", "-o", f"main{n}"] for n in range(24)]
     started = time.perf_counter()
-    with ThreadPoolExecutor(loky.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(lambda command: subprocess.run(command, cwd=root, check=True), commands))
     bare = f"the commands alone: {time.perf_counter() - started:.1f} s"
     return Figure("24 C++ compiles", f"{seconds:.1f} s, cores {busy:.0f}% busy", bare, "90% busy")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,21 +14,28 @@ from typing import Any, Protocol
 from ck_matrix.errors import InputError, Location
 
 __all__ = [
+    "CACHE_TAG",
     "LINKS_NEVER_END",
     "MAX_FILE_BYTES",
     "MAX_LINKED_FOLDERS",
     "Folder",
     "MemoryTree",
     "Tree",
+    "cache_folder",
     "decode",
+    "file_digest",
+    "is_generated_folder",
     "read_bytes",
     "read_json",
     "read_text",
+    "walk_files",
     "write_atomically",
 ]
 
 MAX_FILE_BYTES = 8 << 20
 """The limit for a file that people write. Plans and results pass their own."""
+CACHE_TAG = "CACHEDIR.TAG"
+"""The file by which a folder says that it is a cache."""
 MAX_LINKED_FOLDERS = 1000
 LINKS_NEVER_END = f"links to folders lead in a circle here, or there are over {MAX_LINKED_FOLDERS:,}"
 
@@ -151,18 +159,55 @@ def read_json(path: Path, limit: int = MAX_FILE_BYTES) -> Any:
         ) from None
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def cache_folder() -> Path:
+    import platformdirs  # slow to import
+
+    return Path(os.environ.get("CK_MATRIX_CACHE") or platformdirs.user_cache_path("ck-matrix"))
+
+
+def file_digest(path: Path) -> str:
+    """Of the content, and of whether the file may be executed. Empty for what cannot be read as a file."""
+    digest = hashlib.sha256()
+    try:
+        if not path.is_file():
+            return ""
+        with path.open("rb") as file:
+            digest.update(b"x" if os.fstat(file.fileno()).st_mode & 0o100 else b"-")
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError:
+        return ""
+    return digest.hexdigest()[:32]
+
+
+def is_generated_folder(path: Path) -> bool:
+    """Whether a folder is git's own, a cache or a virtual environment, none of which holds sources."""
+    if path.name in (".git", "__pycache__", "node_modules"):
+        return True
+    return os.path.exists(path / CACHE_TAG) or os.path.exists(path / "pyvenv.cfg")  # noqa: PTH110  (never raises)
+
+
+def walk_files(folder: Path) -> Iterator[Path]:
+    """Every file below a folder, outside generated folders. Links to folders are not followed."""
+    for top, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not is_generated_folder(Path(top, name)))
+        for name in sorted(names):
+            yield Path(top, name)
+
+
+def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None:
     """Replace `path` in one step, so that a reader sees the old content or the new, never a part."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
+    pieces = [data] if isinstance(data, bytes) else data
     if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must not be replaced
-        path.write_bytes(data)
+        path.write_bytes(b"".join(pieces))
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():

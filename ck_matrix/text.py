@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-__all__ = ["printable", "without_colour"]
+__all__ = ["count", "printable", "without_colour"]
 
 # A control sequence, or an operating-system command such as the links that compilers put round a flag.
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
@@ -18,3 +18,7 @@ def without_colour(text: str) -> str:
 def printable(text: str) -> str:
     """Without colours, and without the characters that XML cannot hold."""
     return _NOT_XML.sub("\ufffd", without_colour(text).replace("\r\n", "\n"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

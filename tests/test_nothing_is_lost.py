@@ -65,8 +65,9 @@ def test_a_run_is_not_resumed_on_another_commit(cli, tiny, tmp_path):
 def test_a_job_that_always_resumes_still_runs_each_night(cli, tiny, tmp_path):
     words = ["daily", "--out", tmp_path / "night", "--resume", "--date"]
     assert cli(*words, "2027-01-02", root=tiny).exit_code == 0
-    fail(tiny, "*")
     assert "it was already finished" in cli(*words, "2027-01-02", root=tiny).stderr
+    fail(tiny, "*")
+    assert cli(*words, "2027-01-02", root=tiny).stdout.endswith("12 targets: 12 wrong.\n")
     assert cli(*words, "2027-01-03", root=tiny).stdout.endswith("12 targets: 12 wrong.\n")
 
 

@@ -8,7 +8,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ck_matrix.api.listing import cells
 from ck_matrix.api.rendering import format_of, write_generated
 from ck_matrix.api.workspace import Where, Workspace
 from ck_matrix.errors import InputError, Location
@@ -48,7 +47,7 @@ def history(
         raise InputError("there is no such file", Location(str(path)))
     if days < 1:
         raise InputError("the number of days is at least 1")
-    resolver, selected = project.resolver(backend, config), cells(project, where)
+    resolver, selected = project.resolver(backend, config), project.cells(where)
     with reading(path, resolver.backend) as store:
         return overview(store, resolver, selected, date or today(), days)
 

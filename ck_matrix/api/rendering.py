@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ck_matrix.api.workspace import Workspace
 from ck_matrix.errors import InputError, Location, unknown
-from ck_matrix.files import Folder, decode, read_bytes, write_atomically
+from ck_matrix.files import Folder, cache_folder, decode, read_bytes, write_atomically
 from ck_matrix.git import CommitTree, find_commit
 from ck_matrix.render.data import render_csv, render_json
 from ck_matrix.render.markdown import render_markdown, updated_regions
@@ -153,9 +153,7 @@ def _refusal(path: Path, present: str, format: str) -> InputError:
 
 def _ledger_entry(path: Path) -> Path:
     """The file in the user's cache that holds the digest of the page last written to `path`."""
-    from ck_matrix.run.cache import default_cache_folder  # `render --check` need not load the runner
-
-    return default_cache_folder() / "pages" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
+    return cache_folder() / "pages" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()
 
 
 def _digest(text: str) -> bytes:

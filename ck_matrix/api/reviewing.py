@@ -1,4 +1,4 @@
-"""Check, compare and explain."""
+"""Compare and explain."""
 
 from __future__ import annotations
 
@@ -8,26 +8,13 @@ from typing import TYPE_CHECKING
 from ck_matrix.api.workspace import Where, Workspace
 
 if TYPE_CHECKING:
-    from ck_matrix.review.check.findings import LintFinding
     from ck_matrix.review.diff.difference import Difference
 
-__all__ = ["check", "diff", "diff_in", "explain"]
-
-
-def check(project: Workspace) -> list[LintFinding]:
-    """The errors and the warnings that are not accepted, in the order of the files."""
-    from ck_matrix.review.check import run_checks
-
-    return run_checks(project.matrix)
-
-
-def diff(project: Workspace, base: Path | str | None = None, head: Path | str | None = None) -> Difference:
-    """Each side is a git ref, a root or a page. By default, the merge base and the working tree."""
-    return diff_in(project.root, base, head)
+__all__ = ["diff_in", "explain"]
 
 
 def diff_in(root: Path, base: Path | str | None, head: Path | str | None) -> Difference:
-    """The same, where the root itself need not load unless it is a side."""
+    """Each side is a git ref, a root or a page. The root itself need not load unless it is a side."""
     from ck_matrix.review.diff.compare import compare
     from ck_matrix.review.diff.sides import load_sides
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from ck_matrix.ck.config import load_config, parse_config
+from ck_matrix.errors import InputError
 from ck_matrix.load.matrix import load_matrix
 from ck_matrix.load.root import bundled_root, find_root
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.spaces import Space
+from ck_matrix.model.targets import Cell
+from ck_matrix.resolve.cells import supported_cells
 from ck_matrix.resolve.targets import Resolver
 
 __all__ = ["Where", "Workspace"]
@@ -40,6 +43,13 @@ class Workspace:
     def home(self) -> Path:
         """What outputs are relative to. Nothing is written into the package."""
         return Path.cwd() if self.is_bundled else self.root
+
+    def cells(self, where: Where | None = None) -> list[Cell]:
+        """The supported cells, in the order of the table. Raises `InputError` where there is none."""
+        found = supported_cells(self.matrix, self.matrix.selector(where or {}))
+        if not found:
+            raise InputError("no supported cell matches the selection; `ck-matrix explain OP` says why")
+        return found
 
     def resolver(self, backend: str | None = None, config: Path | str | None = None) -> Resolver:
         lists = load_config(Path(config), self._spaces(backend)) if config else None

@@ -4,20 +4,25 @@ A driver is a subclass of `Backend`. It is made once in the process that runs th
 into workers, so it holds plain data. The scheduler owns time-outs, crashes, the cache and parallelism:
 a driver may block, and an exception that it raises costs one target. What a worker writes to file
 descriptors 1 and 2 becomes the target's log.
+
+The simplest driver has four methods, and handles one job at a time: `prepare`, `fingerprint`, `build` and
+`run`. One that can share work among jobs also says how. `units` groups the jobs that one build serves, and
+`sessions` those that one call runs; `build_unit` and `run_session` then take the place of `build` and `run`.
 """
 
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ck_matrix.model.axes import Axis
 from ck_matrix.model.results import Status
 from ck_matrix.model.targets import Job, Problem
 
-__all__ = ["Backend", "Built", "Context", "Device", "Verdict"]
+__all__ = ["Backend", "Built", "Context", "Device", "Ended", "Started", "Unit", "Verdict"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +36,8 @@ class Context:
     config: str | None = None
     """The text of the `--config` file that the plan was made with."""
     build_only: bool = False
+    device_axis: Axis | None = None
+    """Its `find` turns any accepted spelling of a device into the name that jobs carry."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +73,7 @@ class Built:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """The outcome of one problem: `passed`, `wrong`, `refused` or `crashed`.
-
-    After `crashed` the worker is replaced, so a device fault cannot reach the next target.
-    """
+    """The outcome of one problem: `passed`, `wrong`, `refused`, `crashed` or `skipped`."""
 
     status: Status
     error: str = ""
@@ -77,6 +81,46 @@ class Verdict:
     differences: tuple[str, ...] = ()
     signal: int | None = None
     """The signal that ended the program."""
+    warnings: tuple[str, ...] = ()
+    """What was amiss without changing the verdict."""
+    spares_worker: bool = False
+    """Otherwise the worker is replaced after `crashed`, so that a device fault reaches no other target."""
+    log: str | None = None
+    """In place of what the worker wrote."""
+    seconds: float | None = None
+    """In place of the time between `Started` and `Ended`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """Jobs for one device that one build serves.
+
+    The jobs of a part need the very same code. If the build fails, its parts are built again in two halves,
+    and so on until the failure is pinned on single parts.
+    """
+
+    parts: tuple[tuple[Job, ...], ...]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for part in self.parts for job in part]
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """A session begins a problem. Until it has `Ended`, a crash or a hang is this problem's."""
+
+    job: int
+    """The job's place in the session."""
+    problem: int = 0
+    """The problem's place in the job."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    job: int
+    problem: int
+    verdict: Verdict
 
 
 class Backend(abc.ABC):
@@ -86,6 +130,8 @@ class Backend(abc.ABC):
     """Bytes; with the free memory it limits the number of parallel builds."""
     failures_taint_builder: bool = False
     """Whether to replace a worker after a failed build, as is wise where the compiler runs inside it."""
+    placement_options: frozenset[str] = frozenset({"device"})
+    """The options that say where to work and not what to test. The parts of one run may differ in these."""
     build_environment: Mapping[str, str] = {}
     """Set in the workers that build, before they import anything."""
 
@@ -114,6 +160,40 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def run(self, job: Job, problem: Problem, folder: Path, device: Device) -> Verdict:
         """Run what `build` left in `folder`, without changing it. Build and run never share a process."""
+
+    def has_build(self, job: Job) -> bool:
+        """Without a build, `run` gets an empty folder."""
+        return True
+
+    def has_run(self, job: Job) -> bool:
+        """Without a run, building is all that is meant, and a plan of such jobs passes."""
+        return True
+
+    def can_reuse(self, job: Job) -> bool:
+        """Whether the job, its fingerprint and `Built.inputs` are all that goes into its build."""
+        return True
+
+    def units(self, jobs: Sequence[Job], builders: int) -> Iterable[Unit]:
+        """Group the jobs of one device. On a cluster this is called without `prepare`."""
+        return [Unit(((job,),)) for job in jobs]
+
+    def build_unit(self, unit: Unit, folder: Path) -> Built:
+        return self.build(unit.parts[0][0], folder)
+
+    def sessions(self, jobs: Sequence[Job], runners: int) -> Iterable[Sequence[Job]]:
+        """Group jobs of one unit that the same devices can run. `runners` sessions run at a time."""
+        return [[job] for job in jobs]
+
+    def run_session(self, jobs: Sequence[Job], folder: Path, device: Device) -> Iterator[Started | Ended]:
+        """Report on each problem of each job, in any order.
+
+        After a crash, a new worker gets the problems that have not ended. `Started` to `Ended` may take the
+        job's `run_timeout`; any other wait, such as for the session to start, its `build_timeout`.
+        """
+        for job_place, job in enumerate(jobs):
+            for problem_place, problem in enumerate(job.problems):
+                yield Started(job_place, problem_place)
+                yield Ended(job_place, problem_place, self.run(job, problem, folder, device))
 
     def choose_devices(self, job: Job, devices: Sequence[Device]) -> Sequence[Device]:
         """The devices that may run `job`. With none, it ends as `built`."""

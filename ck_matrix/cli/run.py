@@ -16,11 +16,10 @@ from ck_matrix.cli.options import DURATION, PATH, Command, filters, pairs, pass_
 
 if TYPE_CHECKING:
     from ck_matrix.api.project import Project
-    from ck_matrix.model.plan import Plan
-    from ck_matrix.reports.findings import Findings
+    from ck_matrix.api.running import FinishedRun
     from ck_matrix.run.options import RunOptions
 
-__all__ = ["building_options", "merge", "run", "run_and_report", "running_options"]
+__all__ = ["building_options", "merge", "recording_options", "run", "running_options", "show_run"]
 
 
 def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -40,8 +39,8 @@ def _as_options(command: Command) -> Command:
         if 0 in (given.get("build_timeout"), given.get("run_timeout")):
             raise click.UsageError("a time-out must be longer than 0")
         settings = dict(pairs(set_, "--set")) | take_driver_options(given)
-        own = {name: given.pop(name) for name in RunOptions.__match_args__ if name in given}
-        return command(*arguments, options=RunOptions(settings, progress=True, **own), **given)
+        fields = {name: given.pop(name) for name in RunOptions.__match_args__ if name in given}
+        return command(*arguments, options=RunOptions(settings, progress=True, **fields), **given)
 
     return gathered
 
@@ -73,6 +72,7 @@ _recording = stack(
     ),
 )
 building_options = stack(_building, _as_options)
+recording_options = stack(_recording, _as_options)
 running_options = stack(
     click.option("--out", type=PATH, help="The run's folder; a new one under reports/runs/ unless given."),
     _building,
@@ -85,25 +85,16 @@ running_options = stack(
 )
 
 
-def run_and_report(project: Project, plan: Plan, out: Path | None, options: RunOptions) -> None:
-    from ck_matrix.api.running import run_folder, run_with_findings
-
-    folder = out or run_folder(project, plan, options)
-    _report(run_with_findings(project, plan, folder, options), folder)
-
-
-def _report(findings: Findings, folder: Path) -> None:
+def show_run(finished: FinishedRun) -> None:
+    """Print the report, and exit 1 unless the run is green."""
     from ck_matrix.reports.terminal import terminal_report
-    from ck_matrix.run.stopping import TIME_IS_UP
 
-    results = findings.results
-    click.echo(terminal_report(findings))
-    click.echo(f"The reports are in {folder}", err=True)
+    results = finished.findings.results
+    click.echo(terminal_report(finished.findings))
+    click.echo(f"The reports are in {finished.folder}", err=True)
     if results.partial:
-        click.echo(f"To finish it, repeat the command with --out {folder} --resume", err=True)
-    was_cut_off = results.partial and TIME_IS_UP not in str(results.stopped)
-    # A pull request that affects nothing has an empty plan, and a small plan may leave a shard empty.
-    if results.results and (was_cut_off or not results.ok):
+        click.echo(f"To finish it, repeat the command with --out {finished.folder} --resume", err=True)
+    if not results.ok:
         raise SystemExit(1)
 
 
@@ -125,28 +116,26 @@ def run(
 
     With --resume or --rerun-failed and no PLAN, it goes on with the run in --out, or else with the last one.
     """
-    from ck_matrix.api.running import latest_run
+    from ck_matrix.api import running
     from ck_matrix.model.plan import Plan
-    from ck_matrix.run.journal import same_part_as
 
     options = dataclasses.replace(options, only=where)
-    if not plan_file and not ids:
-        if not options.resume and not options.rerun_failed:
-            raise click.UsageError("give a PLAN, --target or --resume")
-        out = out or latest_run(project).resolve()
-        plan_file, options = out / "plan.json", same_part_as(out, options)
-    plan = Plan.load(plan_file) if plan_file else None
-    run_and_report(project, plan if plan and not ids else project.plan_of(ids, plan), out, options)
+    if plan_file or ids:
+        plan = Plan.load(plan_file) if plan_file else None
+        show_run(running.run(project, plan if plan and not ids else project.plan_of(ids, plan), out, options))
+    elif options.resume or options.rerun_failed:
+        show_run(running.resume(project, out, options))
+    else:
+        raise click.UsageError("give a PLAN, --target or --resume")
 
 
 @click.command()
 @click.argument("parts", metavar="FOLDER...", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, required=True, help="The folder for the joined reports.")
-@_recording
-@_as_options
+@recording_options
 @pass_project
 def merge(project: Project, parts: tuple[Path, ...], out: Path, options: RunOptions) -> None:
     """Join the shards of one plan into one run."""
-    from ck_matrix.api.running import merge_with_findings
+    from ck_matrix.api import running
 
-    _report(merge_with_findings(project, parts, out, options), out)
+    show_run(running.merge(project, parts, out, options))

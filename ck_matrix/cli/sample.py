@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ck_matrix.cli.driver_options import driver_options, take_driver_options
 from ck_matrix.cli.history import history_file_option
 from ck_matrix.cli.options import (
     DATE,
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = ["make_plan", "sample", "sampling_options"]
 
+_MOST_NAMED = 10
 _NAMES = (
     "tier",
     "backend",
@@ -81,12 +84,17 @@ def sampling_options(command: Command) -> Command:
     )(gathered)
 
 
-def make_plan(project: Project, sampling: dict[str, Any], history_file: Path | None) -> Plan:
+def make_plan(
+    project: Project, sampling: dict[str, Any], settings: Mapping[str, str], history_file: Path | None
+) -> Plan:
     from ck_matrix.sample.describe import describe_plan
 
     day = sampling.pop("date")
-    plan = project.sample(**sampling, date=day and day.date(), history_file=history_file)
+    plan = project.sample(**sampling, date=day and day.date(), settings=settings, history_file=history_file)
     lines = describe_plan(plan)
+    if names := plan.unplaced_files:
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        lines.append(f"Every cell is planned, since no space claims {', '.join(names[:_MOST_NAMED])}{more}.")
     if sampling["time_budget"] is not None:
         lines.append(f"The time allows a budget of {plan.budget:,}.")
     if sampling["history"]:
@@ -100,8 +108,11 @@ def make_plan(project: Project, sampling: dict[str, Any], history_file: Path | N
 @click.command()
 @sampling_options
 @click.option("--out", type=PATH, help="Where to write the plan; stdout unless given.")
+@driver_options
 @history_file_option
 @pass_project
-def sample(project: Project, sampling: dict[str, Any], out: Path | None, history_file: Path | None) -> None:
+def sample(
+    project: Project, sampling: dict[str, Any], out: Path | None, history_file: Path | None, **drivers: Any
+) -> None:
     """Choose the targets of a tier and save them as a plan."""
-    emit(make_plan(project, sampling, history_file).to_json(), out)
+    emit(make_plan(project, sampling, take_driver_options(drivers), history_file).to_json(), out)

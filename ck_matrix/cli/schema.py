@@ -22,8 +22,4 @@ __all__ = ["schema"]
 @pass_project
 def schema(project: Project, kind: str, out: Path | None) -> None:
     """Print a JSON Schema for completion in an editor. That of the matrix knows this root's axes."""
-    from ck_matrix.load.schema import matrix_schema, tiers_schema, weights_schema
-
-    axes = {name: list(axis.values) for name, axis in project.matrix.axes.items()}
-    schemas = {"matrix": matrix_schema(axes), "tiers": tiers_schema(), "weights": weights_schema()}
-    emit(json.dumps(schemas[kind], ensure_ascii=False), out)
+    emit(json.dumps(project.schema(kind), ensure_ascii=False), out)

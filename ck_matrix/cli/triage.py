@@ -52,7 +52,7 @@ def triage(
     as a file for matrix/; an --out file that exists gains them. The other formats replace only an earlier
     report of this command. The exit status is 0 whether or not the run has failures.
     """
-    from ck_matrix.api.triaging import find_run
+    from ck_matrix.api.running import find_run
     from ck_matrix.text import printable
     from ck_matrix.triage.quarantine import add_entries, entries_yaml
 

@@ -12,6 +12,7 @@ from ck_matrix.load.document import Map, items_of
 from ck_matrix.load.formulas import read_rules
 from ck_matrix.load.page import read_page
 from ck_matrix.load.schema import matrix_schema
+from ck_matrix.load.sources import check_glob
 from ck_matrix.load.spaces import SpaceReader, read_backends
 from ck_matrix.load.validate import Faults, check_format, read_document, validate
 from ck_matrix.model.matrix import Matrix
@@ -76,7 +77,7 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
         known_gaps=known_failures.read_known_gaps(sections.section("known_gaps"), backends, vocabulary),
         accepted_warnings=known_failures.read_accepted_warnings(sections.get("accepted_warnings", ())),
         page=read_page(sections.section("page"), files, all_ops, bool(weights), vocabulary),
-        irrelevant=tuple(map(str, sections.get("irrelevant", ()))),
+        irrelevant=tuple(map(check_glob, sections.get("irrelevant", ()))),
     )
     faults.raise_any()
     return matrix

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import posixpath
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +15,7 @@ from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map, Text, frozen, items_of
 from ck_matrix.load.formulas import Scope, read_formula, read_formulas
 from ck_matrix.load.params import MAX_VALUES, read_param, read_values
+from ck_matrix.load.sources import expand_source
 from ck_matrix.load.validate import Faults, TooLargeError
 from ck_matrix.model.axes import any_op
 from ck_matrix.model.matrix import Op
@@ -130,6 +130,7 @@ class SpaceReader:
             str(name): constant(frozen(table)) for name, table in sections.section("tables").items()
         }
         self.definitions = read_formulas(sections.section("define"), self.faults)
+        self.expanded_sources: dict[str, list[str]] = {}
         self.unlinked_failures: dict[str, Fault] = {}
         """For a known failure, why its condition has no meaning in some space."""
         self.attributes = self._attribute_names()
@@ -210,7 +211,7 @@ class SpaceReader:
             problems=tuple(self._problem(problem, scope) for problem in entry.get("problems", ())),
             expectations=tuple(self._expectation(key, node, scope) for key, node in entry["expect"].items()),
             known_failures=self._known_failures(backend, ops, scope),
-            sources=tuple(map(self._source, entry["sources"])),
+            sources=self._sources(entry["sources"]),
             settings=overlay(self.backends[backend].settings, _read_settings(entry["settings"])),
             build_timeout=timeouts["build_timeout"],
             run_timeout=timeouts["run_timeout"],
@@ -277,10 +278,11 @@ class SpaceReader:
                     self.unlinked_failures.setdefault(name, error.faults[0])
         return conditions
 
-    def _source(self, name: Text) -> str:
-        path = posixpath.normpath(name.replace("\\", "/"))
-        if path.startswith(("/", "../")):
-            self.faults.add(f"the source {name!r} lies outside the root", name.location)
-        elif not self.files.has(path):
-            self.faults.add(f"the source {name!r} does not exist", name.location)
-        return path
+    def _sources(self, sources: list[Text]) -> tuple[str, ...]:
+        names: dict[str, None] = {}
+        for source in sources:
+            with self.faults.catching():
+                if source not in self.expanded_sources:
+                    self.expanded_sources[source] = expand_source(self.files, source)
+                names.update(dict.fromkeys(self.expanded_sources[source]))
+        return tuple(names)

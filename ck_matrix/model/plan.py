@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
+import typing
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ck_matrix.files import write_atomically
-from ck_matrix.model.records import dump_document, read_document
-from ck_matrix.model.targets import Cell, Target
+from ck_matrix.model.records import Document, decode_record, document_lines, record_decoder
+from ck_matrix.model.targets import Cell, Scalar, Target
 
 __all__ = ["NAMED_TIER", "Coverage", "Plan", "Share"]
 
@@ -78,51 +80,77 @@ class Plan:
     config: str | None = None
     """The text of the file that replaced the spaces' value lists."""
 
+    unplaced_files: tuple[str, ...] = ()
+    """For a plan of changes, the changed files that no space claims."""
+    covers_checkout: bool = False
+    """For a plan of changes, whether those of the back end's own checkout were counted."""
+
     @property
     def id(self) -> str:
         content = json.dumps([self.tier, self.date, self.config, [target.id for target in self.targets]])
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def to_json(self) -> str:
-        header = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        del header["targets"], header["reasons"]
-        header["coverage"] = dataclasses.asdict(self.coverage)
+        return b"".join(self._lines()).decode()
+
+    def save(self, path: Path | str) -> None:
+        write_atomically(Path(path), self._lines())
+
+    def _lines(self) -> Iterator[bytes]:
+        header: dict[str, Any] = {"format": FORMAT, "id": self.id}
+        for name in _HEADER:
+            header[name] = getattr(self, name)
         header["empty_cells"] = [cell.record(self.axes) for cell in self.empty_cells]
-        records = (
-            target.record(self.axes)
-            | ({"reason": self.reasons[target.id]} if target.id in self.reasons else {})
-            for target in self.targets
-        )
-        return dump_document({"format": FORMAT, "id": self.id, **header}, "targets", records)
+        for name in _HEADER_OF_CHANGES:
+            if getattr(self, name):
+                header[name] = getattr(self, name)
+        return document_lines(header, "targets", map(self._line, self.targets))
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, self.to_json())
-
-    @classmethod
-    def load(cls, path: Path) -> Plan:
-        return read_document(path, "plan", FORMAT, cls._from_document)
+    def _line(self, target: Target) -> bytes:
+        record = target.record(self.axes)
+        if target.id in self.reasons:
+            record["reason"] = self.reasons[target.id]
+        return json.dumps(record).encode()
 
     @classmethod
-    def _from_document(cls, document: dict[str, Any]) -> Plan:
-        backend, axes, records = str(document["backend"]), tuple(document["axes"]), document["targets"]
-        targets = tuple(dict.fromkeys(Target.from_record(record, backend, axes) for record in records))
-        _check_ids(backend, targets)
-        shares = document.get("coverage", {})
-        return cls(
-            backend=backend,
-            tier=str(document["tier"]),
-            date=str(document["date"]),
-            seed=int(document["seed"]),
-            axes=axes,
-            device_axis=document["device_axis"],
-            targets=targets,
-            budget=document.get("budget"),
-            coverage=Coverage(**{name: Share(**share) for name, share in shares.items()}),
-            complete_by=document.get("complete_by"),
-            empty_cells=tuple(Cell.from_record(record, axes) for record in document.get("empty_cells", ())),
-            reasons={record["id"]: record["reason"] for record in records if "reason" in record},
-            config=document.get("config"),
-        )
+    def load(cls, path: Path | str) -> Plan:
+        document = Document(Path(path), "plan", FORMAT)
+        backend, axes = document.get("backend", str), document.get("axes", tuple[str, ...])
+        header, types = {}, typing.get_type_hints(cls)
+        for name in (*_HEADER, *_HEADER_OF_CHANGES):
+            if name in _REQUIRED or (name in document and name != "empty_cells"):
+                header[name] = document.get(name, types[name])
+        empty_cells = []
+        for record in document.get("empty_cells", list[dict[str, str | None]], ()):
+            empty_cells.append(Cell.of(str(record.get("op")), {axis: record.get(axis) for axis in axes}))
+        records = document.records("targets")
+        with document.checking("targets"):
+            targets, reasons = _read_targets(records, backend, axes)
+            _check_ids(backend, targets)
+        return cls(targets=targets, reasons=reasons, empty_cells=tuple(empty_cells), **header)
+
+
+_REQUIRED = ("backend", "tier", "date", "seed", "axes", "device_axis")
+_HEADER = (*_REQUIRED, "budget", "coverage", "complete_by", "empty_cells", "config")
+_HEADER_OF_CHANGES = ("unplaced_files", "covers_checkout")
+
+
+def _read_targets(
+    records: Iterable[msgspec.Raw], backend: str, axes: tuple[str, ...]
+) -> tuple[tuple[Target, ...], dict[str, str]]:
+    """A target that is listed twice counts once."""
+    decoder = record_decoder(axes, [("params", dict[str, Scalar]), ("reason", str | None, None)])
+    targets: dict[str, Target] = {}
+    cells: dict[tuple[str | None, ...], Cell] = {}  # a cell has many targets, which can share one object
+    reasons = {}
+    for data in records:
+        target_id, op, *values, params, reason = msgspec.structs.astuple(decode_record(decoder, data))
+        if (key := (op, *values)) not in cells:
+            cells[key] = Cell.of(op, dict(zip(axes, values, strict=True)))
+        targets.setdefault(target_id, Target(target_id, backend, cells[key], params))
+        if reason is not None:
+            reasons[target_id] = reason
+    return tuple(targets.values()), reasons
 
 
 def _check_ids(backend: str, targets: Iterable[Target]) -> None:
@@ -131,11 +159,14 @@ def _check_ids(backend: str, targets: Iterable[Target]) -> None:
     for target in targets:
         # Types too: 1, 1.0 and true are equal, and `Target.many` would spell them all one way.
         alike[target.cell, tuple(target.params), tuple(map(type, target.params.values()))].append(target)
-    for (cell, _, _), own in alike.items():
+    for (cell, _, _), group in alike.items():
         bare = Target.of(backend, cell, {}, {}).id
-        in_full = Target.many(backend, cell, [target.params for target in own], {})
-        for target, full in zip(own, in_full, strict=True):
-            if not target.id.startswith(bare) or not _words(target.id) <= _words(full.id):
+        in_full = Target.many(backend, cell, [target.params for target in group], {})
+        for target, full in zip(group, in_full, strict=True):
+            # An id leaves out the parameters that are at their default, so it has some of the full words.
+            if target.id != full.id and not (
+                target.id.startswith(bare) and _words(target.id) <= _words(full.id)
+            ):
                 raise ValueError(f"the id {target.id} does not match its target, which reads {full.id}")
 
 

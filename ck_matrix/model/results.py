@@ -1,22 +1,41 @@
-"""What happened to each target of a plan."""
+"""What happened to each target of a plan, and whether that makes the run green."""
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
+import operator
 import shlex
+import typing
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ck_matrix.errors import unknown
-from ck_matrix.files import write_atomically
-from ck_matrix.model.records import dump_document, read_document
-from ck_matrix.model.targets import Target
+import msgspec
 
-__all__ = ["FAILURES", "STATUSES", "Attempt", "Result", "Results", "Status", "worst"]
+from ck_matrix.files import write_atomically
+from ck_matrix.model.provenance import CodeState, RunSettings
+from ck_matrix.model.records import Document, decode_record, document_lines, encode_record, record_decoder
+from ck_matrix.model.targets import Cell, Scalar, Target
+from ck_matrix.text import count
+
+__all__ = [
+    "FAILURES",
+    "STATUSES",
+    "TIME_IS_UP",
+    "Attempt",
+    "NotRunCause",
+    "Result",
+    "ResultReader",
+    "Results",
+    "Status",
+    "worst",
+]
 
 FORMAT = 1
+TIME_IS_UP = "the time limit was reached"
 
 Status = Literal[
     "passed",
@@ -30,9 +49,15 @@ Status = Literal[
     "build-failed",
     "wrong",
 ]
-STATUSES: tuple[Status, ...] = Status.__args__  # type: ignore[attr-defined]
+STATUSES: tuple[Status, ...] = typing.get_args(Status)
 """From best to worst."""
 FAILURES: frozenset[Status] = frozenset({"refused", "timed-out", "crashed", "build-failed", "wrong"})
+
+NotRunCause = Literal["build-only", "no-run-step", "no-device", "stopped", "outdated", "test"]
+"""The first three leave a target `built`. The others leave it `skipped`: the run stopped first, the matrix no
+longer has the target, or the test itself said so."""
+
+_MOST_CELLS_NAMED = 5
 
 
 def worst(statuses: Iterable[Status]) -> Status:
@@ -65,7 +90,7 @@ class Result:
     error: str = ""
     log: str = ""
     not_run: str = ""
-    """Why a target that is `built` went no further."""
+    """Why a target that is `built` went no further, in words."""
     runs: tuple[Attempt, ...] = ()
     attempts: int = 1
     flaky: bool = False
@@ -79,29 +104,61 @@ class Result:
     cached: bool = False
     build_seconds: float = 0.0
     build_id: str = ""
-    """A digest of all that went into the build."""
+    """A digest of all that went into the build, where that is known."""
+    has_build: bool = True
+    not_run_cause: NotRunCause | None = None
+    ended_by_signal: int | None = None
+    run_warnings: tuple[str, ...] = ()
+    """What was amiss without changing the verdict, such as a metric that could not be read."""
 
-    def record(self, axes: Iterable[str]) -> dict[str, Any]:
-        runs = [{name: getattr(run, name) for name in Attempt.__match_args__} for run in self.runs]
-        own: dict[str, Any] = {name: getattr(self, name) for name in Result.__match_args__[1:]}
-        return {**self.target.record(axes), **own, "runs": runs}
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any], backend: str, axes: Iterable[str]) -> Result:
-        own = {name: record[name] for name in Result.__match_args__[1:] if name in record}
-        own["runs"] = tuple(Attempt(**run) for run in record.get("runs", ()))
-        own["differences"] = tuple(record.get("differences", ()))
-        if record["status"] not in STATUSES:
-            raise ValueError(unknown("status", record["status"], STATUSES))
-        return cls(Target.from_record(record, backend, axes), **own)
+    def to_json(self, axes: Iterable[str]) -> bytes:
+        record = self.target.record(axes)
+        record.update(zip(_RESULT_FIELDS, _values_of_result(self), strict=True))
+        return encode_record(record)
 
     @property
     def failed(self) -> bool:
         return self.status in FAILURES
 
     @property
+    def was_executed(self) -> bool:
+        return self.ran_on is not None and self.status != "skipped"
+
+    @property
     def seconds(self) -> float:
         return self.build_seconds + sum(run.seconds for run in self.runs)
+
+
+_RESULT_FIELDS = tuple(Result.__match_args__[1:])
+_values_of_result = operator.attrgetter(*_RESULT_FIELDS)
+
+
+class ResultReader:
+    """Turns the records of a results file or a journal back into results."""
+
+    _PARAMS = msgspec.json.Decoder(dict[str, Scalar])
+
+    def __init__(self, backend: str, axes: tuple[str, ...], known: Iterable[Target] = ()) -> None:
+        """Targets that are `known`, as those of the plan are, need not be made a second time."""
+        self._backend, self._axes = backend, axes
+        self._targets = {target.id: target for target in known}
+        types = typing.get_type_hints(Result)
+        fields: list[tuple[Any, ...]] = [("params", msgspec.Raw), ("status", Status)]
+        for spec in dataclasses.fields(Result)[2:]:
+            default = msgspec.field(default_factory=dict) if spec.name == "facts" else spec.default
+            fields.append((spec.name, types[spec.name], default))
+        self._decoder = record_decoder(axes, fields)
+
+    def read(self, data: bytes | msgspec.Raw) -> Result:
+        """Raises `ValueError` for a damaged record."""
+        record = decode_record(self._decoder, data)
+        if (target := self._targets.get(record.id)) is None:
+            values = msgspec.structs.astuple(record)[2 : 2 + len(self._axes)]
+            cell = Cell.of(record.op, dict(zip(self._axes, values, strict=True)))
+            target = Target(record.id, self._backend, cell, decode_record(self._PARAMS, record.params))
+        if record.status in ("built", "skipped") and record.not_run_cause is None:
+            record.not_run_cause = _cause_in_words(record.status, record.not_run, record.error)
+        return Result(target, *_values_of_result(record))
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,9 +185,15 @@ class Results:
     """The filter that narrowed the plan, such as `gfx=gfx942`."""
     shard: tuple[int, int] | None = None
     stopped: str | None = None
-    """Why the run is partial. The targets that it did not reach are `skipped`."""
+    """Why the run is partial, in words. The targets that it did not reach are `skipped`."""
     arguments: tuple[str, ...] = ()
     """The command that repeats one of these targets, up to `--target ID`."""
+    interrupted: bool = False
+    """Whether something other than the time limit stopped it."""
+    settings: RunSettings = field(default_factory=RunSettings)
+    code: CodeState | None = None
+    required_devices: tuple[str, ...] = ()
+    """Those on which the tier requires verification."""
 
     def repeat_command(self, target: Target) -> str:
         return shlex.join([*self.arguments, "--target", target.id])
@@ -146,29 +209,100 @@ class Results:
 
     @property
     def ok(self) -> bool:
-        """Whether something was built, nothing failed and no known failure has started to pass."""
-        statuses = set(self.counts)
-        return bool(statuses - {"skipped"}) and not statuses & {*FAILURES, "unexpected-pass"}
+        """Whether the run is green. One with no target is: a change may affect none, and a shard be empty."""
+        has_failures = not self.counts.keys().isdisjoint({*FAILURES, "unexpected-pass"})
+        return not (has_failures or self.interrupted or self.objections)
 
-    def save(self, path: Path) -> None:
-        header: dict[str, Any] = {
-            name: getattr(self, name) for name in Results.__match_args__ if name != "results"
-        }
-        header = {"format": FORMAT, **header, "partial": self.partial, "counts": self.counts}
-        write_atomically(
-            path, dump_document(header, "results", (one.record(self.axes) for one in self.results))
-        )
+    @property
+    def objections(self) -> list[str]:
+        """Why the run is not green even if no target failed."""
+        return [*self._nothing_ran(), *self._outdated(), *self._unverified(), *self._skipped_cells()]
+
+    def _nothing_ran(self) -> Iterator[str]:
+        for result in self.results:
+            if result.was_executed or result.failed:
+                return
+            if result.status != "skipped" and self.settings.build_only:
+                return
+        causes = {result.not_run_cause for result in self.results}
+        if "no-run-step" in causes and causes.isdisjoint({"no-device", "test"}):
+            return  # these targets have nothing to run, so building was all that was meant
+        if self.results:
+            advice = " If building is all that is wanted, pass --build-only." if "no-device" in causes else ""
+            yield f"Nothing was executed.{advice}"
+
+    def _outdated(self) -> Iterator[str]:
+        if outdated := sum(result.not_run_cause == "outdated" for result in self.results):
+            yield f"The matrix no longer has {count(outdated, 'target')} of the plan; sample again."
+
+    def _unverified(self) -> Iterator[str]:
+        for device in () if self.settings.build_only else self.required_devices:
+            planned = [
+                result for result in self.results if result.target.cell.get(self.device_axis) == device
+            ]
+            unproven = sum(result.status in ("passed", "built") and not result.verified for result in planned)
+            if planned and not any(result.was_executed for result in planned):
+                unproven = len(planned)
+            if unproven:
+                share = f"{unproven:,} of its {count(len(planned), 'target')}"
+                yield f"The tier {self.tier} must be verified on {device}, and {share} did not run there."
+
+    def _skipped_cells(self) -> Iterator[str]:
+        # A shard holds only some of a cell's targets, so it leaves this to `merge`.
+        cells = {result.target.cell for result in self.results if result.not_run_cause == "test"}
+        if not cells or (self.shard and self.shard[1] > 1):
+            return
+        cells -= {result.target.cell for result in self.results if result.not_run_cause != "test"}
+        if cells:
+            named = "; ".join(map(str, sorted(cells)[:_MOST_CELLS_NAMED]))
+            more = "; ..." if len(cells) > _MOST_CELLS_NAMED else ""
+            yield f"Every planned test skipped in {count(len(cells), 'supported cell')}: {named}{more}."
+
+    def save(self, path: Path | str) -> None:
+        header: dict[str, Any] = {"format": FORMAT}
+        for name in Results.__match_args__:
+            if name != "results":
+                header[name] = getattr(self, name)
+        header |= {"partial": self.partial, "counts": self.counts}
+        records = (result.to_json(self.axes) for result in self.results)
+        write_atomically(Path(path), document_lines(header, "results", records))
 
     @classmethod
-    def load(cls, path: Path) -> Results:
-        """Read `results.json`, given the file or the run's folder."""
-        return read_document(
-            path / "results.json" if path.is_dir() else path, "results", FORMAT, cls._from_document
-        )
+    def load(cls, path: Path | str, known: Iterable[Target] = ()) -> Results:
+        """Read `results.json`, given the file or the run's folder. `known` targets are shared, not remade."""
+        path = Path(path)
+        document = Document(path / "results.json" if path.is_dir() else path, "results", FORMAT)
+        header = {}
+        types = typing.get_type_hints(cls)
+        for spec in dataclasses.fields(cls):
+            is_required = spec.default is spec.default_factory  # both are MISSING
+            if spec.name != "results" and (is_required or spec.name in document):
+                header[spec.name] = document.get(spec.name, types[spec.name])
+        if "settings" not in document:
+            with document.checking("arguments"):
+                header |= _header_in_words(header.get("arguments", ()), header.get("stopped"))
+        reader, records = ResultReader(header["backend"], header["axes"], known), document.records("results")
+        with document.checking("results"):
+            return cls(results=tuple(map(reader.read, records)), **header)
 
-    @classmethod
-    def _from_document(cls, document: dict[str, Any]) -> Results:
-        own = {name: document[name] for name in Results.__match_args__ if name in document}
-        own |= {name: tuple(own[name]) for name in ("axes", "arguments", "shard") if own[name] is not None}
-        own["results"] = tuple(Result.from_record(one, own["backend"], own["axes"]) for one in own["results"])
-        return cls(**own)
+
+# The first release stored these facts only as words for people. Its files are migrated as they are read.
+
+
+def _cause_in_words(status: Status, not_run: str, error: str) -> NotRunCause:
+    if status == "built":
+        return "build-only" if not_run == "--build-only was given" else "no-device"
+    return "stopped" if error.startswith("The run stopped first") else "outdated"
+
+
+def _header_in_words(arguments: tuple[str, ...], stopped: str | None) -> dict[str, Any]:
+    options, limits = {}, {}
+    for flag, value in itertools.pairwise(arguments):
+        if flag == "--set":
+            name, _, options[name] = value.partition("=")
+        elif flag in ("--build-timeout", "--timeout"):
+            limits[flag] = float(value)
+    build_only = "--build-only" in arguments
+    settings = RunSettings(options, build_only, limits.get("--build-timeout"), limits.get("--timeout"))
+    reasons = stopped.split("; ") if stopped else []  # a merged run has one for each shard
+    return {"settings": settings, "interrupted": not all(reason.endswith(TIME_IS_UP) for reason in reasons)}

@@ -34,12 +34,6 @@ class Cell:
     def of(cls, op: str, values: Mapping[str, str | None]) -> Cell:
         return cls(op, tuple(sorted((axis, value) for axis, value in values.items() if value is not None)))
 
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any], axes: Iterable[str]) -> Cell:
-        return cls.of(
-            str(record["op"]), {axis: str(record[axis]) for axis in axes if record.get(axis) is not None}
-        )
-
     @property
     def values(self) -> dict[str, str]:
         return dict(self.coordinates)
@@ -50,7 +44,10 @@ class Cell:
 
     def get(self, axis: str | None) -> str | None:
         """The value on `axis`, or None where the op lacks it."""
-        return next((value for name, value in self.coordinates if name == axis), None)
+        for name, value in self.coordinates:
+            if name == axis:
+                return value
+        return None
 
     def record(self, axes: Iterable[str]) -> dict[str, Any]:
         values = self.values
@@ -101,13 +98,6 @@ class Target:
     def record(self, axes: Iterable[str]) -> dict[str, Any]:
         return {"id": self.id, **self.cell.record(axes), "params": self.params}
 
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any], backend: str, axes: Iterable[str]) -> Target:
-        params = dict(record["params"])
-        if not all(isinstance(value, str | int | float) for value in params.values()):
-            raise ValueError(f"a parameter of {record['id']} is not text, a number or a boolean")
-        return cls(str(record["id"]), backend, Cell.from_record(record, axes), params)
-
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -154,3 +144,5 @@ class Job:
     build_timeout: float
     run_timeout: float
     """Seconds for one problem."""
+    tries_every_problem: bool = False
+    """Whether to go on after a crash or a time-out. A known failure must not hide the problems after it."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from ck_matrix.text import count
+
 __all__ = ["code", "count", "escape", "table"]
 
 # An underscore between letters or digits is no emphasis, and op names are full of them.
@@ -25,10 +27,6 @@ def code(text: str) -> str:
     line = " ".join(text.splitlines())
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], markdown: bool) -> str:

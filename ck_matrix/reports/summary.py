@@ -7,9 +7,9 @@ from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Results
 from ck_matrix.render.text import code, count, escape, table
 from ck_matrix.reports.findings import Findings
-from ck_matrix.reports.junit import printable
-from ck_matrix.reports.overview import best_by_problem, by_op, evidence, headline
+from ck_matrix.reports.overview import by_op, evidence, fastest_by_problem, headline, tested_code
 from ck_matrix.sample.describe import describe_plan
+from ck_matrix.text import printable
 from ck_matrix.triage.groups import message_of
 
 __all__ = ["summary_markdown"]
@@ -24,12 +24,14 @@ def summary_markdown(matrix: Matrix, plan: Plan, findings: Findings) -> str:
     title = f"# {escape(f'{results.tier} run of {results.date}, back end {results.backend}')}"
     changes = findings.changes() or (["Nothing."] if previous else [])
     sections = {
+        "Why the run fails": _bullets(results.objections),
         "Failures": _groups(findings),
         f"New since {escape(str(previous))}" if previous else "New": _bullets(changes),
         "Still open": _still_open(findings),
         "Speed": escape(findings.unjudged_speed()),
         "Failed and flaky targets": _failures(results),
         "Known failures": _known_failures(matrix, results),
+        "What was tested": _bullets(tested_code(results)),
         "Where it ran": _bullets(evidence(results)),
         "By op": by_op(results, markdown=True),
         "Plan": _bullets(describe_plan(plan)),
@@ -98,17 +100,11 @@ def _known_failures(matrix: Matrix, results: Results) -> str:
 
 
 def _fastest(results: Results) -> str:
-    best = sorted(best_by_problem(results), key=lambda entry: -entry[3])
-    rows = [
-        [
-            one.target.id,
-            problem,
-            one.ran_on,
-            f"{own['latency_ms']:.4g}",
-            f"{own['tflops']:.4g}" if "tflops" in own else "",
-            rivals,
-        ]
-        for one, problem, own, rivals in best[:_MOST_LISTED]
-    ]
+    best = sorted(fastest_by_problem(results), key=lambda fastest: -fastest.rivals)
+    rows = []
+    for fastest in best[:_MOST_LISTED]:
+        result, metrics = fastest.result, fastest.run.metrics
+        speeds = [f"{metrics['latency_ms']:.4g}", f"{metrics['tflops']:.4g}" if "tflops" in metrics else ""]
+        rows.append([result.target.id, fastest.run.problem, result.ran_on, *speeds, fastest.rivals])
     listing = table(["target", "problem", "ran on", "ms", "TFLOP/s", "out of"], rows, markdown=True)
     return f"{listing}\n\n`best.json` has all {len(best):,} problems." if rows else ""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ck_matrix.model.signatures import telling_line
 from ck_matrix.render.text import count
 from ck_matrix.reports.findings import Findings
-from ck_matrix.reports.junit import printable
 from ck_matrix.reports.overview import by_op, evidence, headline
+from ck_matrix.text import printable
 
 __all__ = ["terminal_report"]
 
@@ -24,7 +24,7 @@ def terminal_report(findings: Findings) -> str:
         findings.changes(),
         _still_open(findings),
         [speed] if (speed := findings.unjudged_speed()) else [],
-        [*evidence(results), headline(results)],
+        [*evidence(results), *results.objections, headline(results)],
     ]
     return printable("\n\n".join("\n".join(lines) for lines in parts if lines))
 

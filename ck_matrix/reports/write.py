@@ -11,35 +11,22 @@ from ck_matrix.model.records import dump_document
 from ck_matrix.model.results import Results
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import junit_xml
-from ck_matrix.reports.overview import best_by_problem
+from ck_matrix.reports.overview import fastest_by_problem
 from ck_matrix.reports.page_data import report_html
 from ck_matrix.reports.summary import summary_markdown
 
-__all__ = ["remove_reports", "write_findings", "write_results"]
-
-_REPORTS = ("results.json", "junit.xml", "summary.md", "best.json", "report.html")
-
-
-def remove_reports(folder: Path) -> None:
-    """Those of an earlier run would pass for this run's if it were killed."""
-    for name in _REPORTS:
-        (folder / name).unlink(missing_ok=True)
+__all__ = ["write_findings", "write_results"]
 
 
 def write_results(results: Results, folder: Path) -> None:
     """The reports that follow from the results alone."""
     results.save(folder / "results.json")
     write_atomically(folder / "junit.xml", junit_xml(results))
-    best = [
-        {
-            **one.target.record(results.axes),
-            "problem": problem,
-            "ran_on": one.ran_on,
-            "metrics": own,
-            "out_of": rivals,
-        }
-        for one, problem, own, rivals in best_by_problem(results)
-    ]
+    best = []
+    for fastest in fastest_by_problem(results):
+        where = {"problem": fastest.run.problem, "ran_on": fastest.result.ran_on}
+        figures = {"metrics": fastest.run.metrics, "out_of": fastest.rivals}
+        best.append(fastest.result.target.record(results.axes) | where | figures)
     if best:
         write_atomically(folder / "best.json", dump_document({"format": 1}, "best", best))
 

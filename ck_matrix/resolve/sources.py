@@ -1,56 +1,137 @@
-"""Follow Python imports between a root's files, by reading them and never by running them."""
+"""Which of a root's files lead to which others. Files are only read, never run."""
 
 from __future__ import annotations
 
 import ast
+import fnmatch
 import posixpath
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+from ck_matrix.errors import InputError
 from ck_matrix.files import Tree
 
-__all__ = ["Imports"]
+__all__ = ["Imports", "Mentions", "words_of"]
+
+_FILE_NAME = re.compile(rb"[\w+-][\w.+-]*")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 
 
 class Imports:
+    """Python's imports, as far as they can be read off the text. These are certain to be read."""
+
     def __init__(self, files: Tree) -> None:
         self._files = files
         self._direct: dict[str, list[str]] = {}
+        self._closures: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def of(self, name: str) -> list[str]:
         """The root's files that `name` imports."""
         if name not in self._direct:
-            stems = set(self._modules(name)) if name.endswith(".py") else set()
-            paths = {path for stem in stems for path in (f"{stem}.py", f"{stem}/__init__.py")} - {name}
-            self._direct[name] = sorted(path for path in paths if self._files.has(path))
+            folder = name.split("/")[:-1]
+            found: set[str] = set()
+            for level, parts in _imported_modules(self._files, name):
+                # An absolute import may be found in the root, beside a script, or in the `src` layout.
+                for base in [folder[: len(folder) - level + 1]] if level else [[], folder, ["src"]]:
+                    found.update(_files_of_module(base, parts))
+            self._direct[name] = sorted(path for path in found - {name} if self._files.has(path))
         return self._direct[name]
 
-    def closure(self, names: Iterable[str]) -> tuple[str, ...]:
+    def closure(self, names: tuple[str, ...]) -> tuple[str, ...]:
         """`names`, then all that they import."""
-        found = list(names)
-        for name in found:
-            found += [imported for imported in self.of(name) if imported not in found]
-        return tuple(found)
+        if names not in self._closures:
+            found, seen = list(names), set(names)
+            for name in found:  # the list grows as it is walked
+                fresh = [imported for imported in self.of(name) if imported not in seen]
+                found += fresh
+                seen.update(fresh)
+            self._closures[names] = tuple(found)
+        return self._closures[names]
 
-    def _modules(self, name: str) -> Iterator[str]:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tree = ast.parse(self._files.read(name))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return  # the build reports it, with the compiler's own message
-        folder = posixpath.dirname(name).split("/") if "/" in name else []
-        dotted = [
-            (0, alias.name) for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names
-        ]
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom):
-                dotted += [
-                    (node.level, f"{node.module or ''}.{alias.name}".strip(".")) for alias in node.names
-                ]
-        for level, module in dotted:
-            parts = module.split(".")
-            # This package is the tool, not the code under test, even where it lies inside the root.
-            if parts[0] != "ck_matrix":
-                for base in [folder[: len(folder) - level + 1]] if level else [[], folder]:
-                    yield from ("/".join([*base, *parts[:length]]) for length in range(1, len(parts) + 1))
+
+class Mentions:
+    """Which files might be read, because something that is read holds their name.
+
+    That finds `#include`, `source`, a Makefile's prerequisites and much else, in any language. It also finds
+    names in comments, so it serves only to test more, and never to excuse anything.
+    """
+
+    def __init__(self, files: Tree, names: Iterable[str]) -> None:
+        self._files = files
+        self._by_last_part: defaultdict[str, list[str]] = defaultdict(list)
+        for name in names:
+            self._by_last_part[posixpath.basename(name)].append(name)
+        self._direct: dict[str, set[str]] = {}
+
+    def reach(self, sources: Iterable[str], words: Iterable[str]) -> set[str]:
+        """All that these files and these words of a command lead to. A placeholder may stand for anything."""
+        pending = list(sources)
+        for word in words:
+            for last_part in re.findall(r"[\w.+*-]+(?![\w.+*/-])", _PLACEHOLDER.sub("*", word)):
+                for match in fnmatch.filter(self._by_last_part, last_part) if last_part.strip("*") else ():
+                    pending += self._by_last_part[match]
+        reached: set[str] = set()
+        while pending:
+            if (name := pending.pop()) not in reached:
+                reached.add(name)
+                pending += self._of(name)
+        return reached
+
+    def _of(self, name: str) -> set[str]:
+        if name not in self._direct:
+            found = self._direct[name] = set()
+            for word in set(_FILE_NAME.findall(_content(self._files, name))):
+                found.update(self._by_last_part.get(word.decode(), ()))
+            # Whatever is put on `sys.path`, a module's file ends in its dotted name.
+            for _, parts in _imported_modules(self._files, name):
+                for ending in _files_of_module([], parts):
+                    namesakes = self._by_last_part.get(posixpath.basename(ending), ())
+                    found.update(path for path in namesakes if f"/{path}".endswith(f"/{ending}"))
+        return self._direct[name]
+
+
+def words_of(settings: Any) -> Iterator[str]:
+    """Every text in a driver's settings, at any depth."""
+    if isinstance(settings, dict | list | tuple):
+        for item in settings.values() if isinstance(settings, dict) else settings:
+            yield from words_of(item)
+    elif isinstance(settings, str):
+        yield settings
+
+
+def _content(files: Tree, name: str) -> bytes:
+    try:
+        return files.read(name)
+    except InputError:  # deleted, or too large to be a source that names others
+        return b""
+
+
+def _imported_modules(files: Tree, name: str) -> Iterator[tuple[int, list[str]]]:
+    """The number of leading dots and the parts of each dotted name that a Python file imports."""
+    if not name.endswith(".py"):
+        return
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(_content(files, name))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return  # the build reports it, with the compiler's own message
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
+            for alias in node.names:
+                parts = f"{module}.{alias.name}".strip(".").split(".")
+                # This package is the tool, not the code under test, even where it lies inside the root.
+                if parts[0] != "ck_matrix":
+                    yield level, parts
+
+
+def _files_of_module(base: list[str], parts: list[str]) -> Iterator[str]:
+    """Importing `a.b` runs `a` as well, and each may be a file or a package."""
+    for length in range(1, len(parts) + 1):
+        stem = "/".join([*base, *parts[:length]])
+        yield f"{stem}.py"
+        yield f"{stem}/__init__.py"

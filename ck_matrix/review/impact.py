@@ -1,89 +1,208 @@
-"""Which cells a change touches, from the graph of what each cell's build depends on.
+"""Which cells a change touches. Every changed file is accounted for, and doubt means more tests.
+
+What the matrix declares is a graph, which is built for the base and for the working tree:
 
     note, rule, axis value, space ──────► cell
     imported file ─► source file ─► op ─► cell
 
 An edge's `content` is what its source means for that cell, with the cell's values put in. So an edit
 to a rule's branch for one GPU touches that GPU's cells alone, and rewording a reason touches none.
+
+Git says which files changed. One that a space claims touches the cells below it, and those of any op that
+might read it without saying so. One that nothing claims touches every cell, unless it is irrelevant.
 """
 
 from __future__ import annotations
 
 import functools
-import hashlib
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ck_matrix.git import CommitTree, merge_base
+from ck_matrix import git
+from ck_matrix.drivers import declared_drivers
+from ck_matrix.files import walk_files
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.cells import Standing, standings
 from ck_matrix.resolve.changes import added_points
-from ck_matrix.resolve.sources import Imports
+from ck_matrix.resolve.sources import Imports, Mentions, words_of
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.review.meaning import build_inputs, point_inputs
+from ck_matrix.review.relevance import Relevance
 from ck_matrix.sample.request import Change
 
-__all__ = ["changes_between", "changes_since"]
+__all__ = ["Impact", "changed_files", "impact_since"]
+
+_MOST_NAMED = 3
+_DECLARATIONS = ("sampling/op_weights.json", "sampling/tiers.yaml", "sampling/tiers.yml")
+_SCHEMAS = ("matrix/schema.json", "sampling/tiers.schema.json")
 
 
-def changes_since(root: Path, resolver: Resolver, ref: str | None) -> dict[Cell, Change]:
-    """Compare the working tree with the point where it parted from `ref`."""
-    files = CommitTree(root, merge_base(root, ref)[0])
-    return changes_between(load_matrix(files) if matrix_files(files) else None, resolver)
+@dataclass(frozen=True, slots=True)
+class Impact:
+    changes: Mapping[Cell, Change]
+    unplaced_files: tuple[str, ...]
+    """Those that changed and that no space claims."""
 
 
-def changes_between(base: Matrix | None, head: Resolver) -> dict[Cell, Change]:
+def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path | None) -> Impact:
+    """Compare the working tree, and the back end's checkout, with the point where each parted from `ref`."""
+    root, matrix = root.resolve(), resolver.matrix
+    relevance = Relevance(matrix, root)
+    base: Matrix | None = matrix
+    changed: dict[str, bool] = {}
+    """Whether each changed file matters, by its name from the root."""
+    unplaced: list[str] = []
+    top = None
+
+    # With a checkout, the root may be an installed one, or in a repository that knows nothing of `ref`.
+    if checkout is None or git.head_of(root):
+        is_checkouts_ref = (
+            ref and checkout and not git.find_commit(root, ref) and git.find_commit(checkout, ref)
+        )
+        commit, _ = git.merge_base(root, None if is_checkouts_ref else ref)
+        files = git.CommitTree(root, commit)
+        base = load_matrix(files) if matrix_files(files) else None
+        changes = git.changes_since(root, commit)
+        top = changes.top
+        for name, matters in changed_files(changes, relevance):
+            changed[Path(os.path.relpath(top / name, root)).as_posix()] = matters
+    if checkout and not git.head_of(checkout):
+        unplaced.append(f"{checkout.name}, which is in no git repository")
+    elif checkout:
+        is_roots_ref = ref and top and not git.find_commit(checkout, ref)
+        changes = git.changes_since(checkout, git.merge_base(checkout, None if is_roots_ref else ref)[0])
+        if changes.top != top:
+            unplaced += [name for name, matters in changed_files(changes, relevance) if matters]
+
+    claimed = _claimed_files(matrix) | (_claimed_files(base) if base and changed else set())
+    declarations = _declarations(matrix) | (_declarations(base) if base else set())
+    unplaced += [
+        name for name in changed if changed[name] and name not in claimed and name not in declarations
+    ]
+    return Impact(_changes(root, base, resolver, changed.keys() & claimed, unplaced), tuple(unplaced))
+
+
+def changed_files(changes: git.Changes, relevance: Relevance) -> Iterator[tuple[str, bool]]:
+    """Each file's name in its repository, and whether it matters."""
+    for is_tracked, names in [(True, changes.tracked), (False, changes.untracked)]:
+        for name in names:
+            yield name, relevance.matters(changes.top, name, is_tracked=is_tracked)
+
+
+def _claimed_files(matrix: Matrix) -> set[str]:
+    """By the spaces of any back end."""
+    imports = Imports(matrix.files)
+    return set().union(*map(imports.closure, {space.sources for space in matrix.spaces.values()}))
+
+
+def _declarations(matrix: Matrix) -> set[str]:
+    """The files that are compared by what they mean, or that only steer sampling and editors."""
+    return {*matrix_files(matrix.files), *_DECLARATIONS, *_SCHEMAS}
+
+
+def _changes(
+    root: Path, base: Matrix | None, head: Resolver, files: set[str], unplaced: list[str]
+) -> dict[Cell, Change]:
     import networkx as nx  # slow to import
 
     old = Resolver(base, head.backend, head.config) if base and head.backend in base.backends else None
-    before, after = (nx.DiGraph(list(_edges(side)) if side else []) for side in (old, head))
+    before, after = nx.DiGraph(list(_edges(old)) if old else []), nx.DiGraph(list(_edges(head)))
     both = nx.compose(before, after)
+    both.add_edges_from(_undeclared_reads(root, head, files))
+
+    @functools.cache
+    def cells_below(node: Any) -> list[Cell]:
+        below = [node] if isinstance(node, Cell) else nx.descendants(both, node)
+        return [cell for cell in below if isinstance(cell, Cell) and cell in after]
+
     causes: defaultdict[Cell, set[str]] = defaultdict(set)
-    below = functools.cache(lambda node: [node] if isinstance(node, Cell) else nx.descendants(both, node))
     for source, target in both.edges:
-        if before.get_edge_data(source, target) != after.get_edge_data(source, target):
-            for cell in below(target):
-                if isinstance(cell, Cell) and cell in after and not source.startswith("op "):
-                    causes[cell].add(source)
-    was_off = {own.cell: own for own in standings(base) if not own.supported} if base else {}
+        is_edited = source in files or before.get_edge_data(source, target) != after.get_edge_data(
+            source, target
+        )
+        if is_edited and not isinstance(source, _Op):
+            for cell in cells_below(target):
+                causes[cell].add(source)
+
+    was_off = (
+        {standing.cell: standing for standing in standings(base) if not standing.supported} if base else {}
+    )
     new_points = functools.cache(lambda was, now, defaults: added_points(was, now, dict(defaults)))
     changes = {}
-    for cell, names in causes.items():
+    for cell in (node for node in after if isinstance(node, Cell)):
         if old is None or cell not in before:
             why = ", ".join(cause.label for cause in was_off[cell].causes) if cell in was_off else ""
-            new = new_points(None, head.points(cell), ())
-            changes[cell] = Change(f"no longer kept off by {why}" if why else "the cell is new", new)
-        else:
-            spaces = [side.matrix.spaces[side.backend, cell.op] for side in (old, head)]
-            defaults = tuple((spaces[0].defaults | spaces[1].defaults).items())
-            new = new_points(old.points(cell), head.points(cell), defaults)
-            changes[cell] = Change(f"changed: {', '.join(sorted(names))}", new)
+            reason = f"no longer kept off by {why}" if why else "the cell is new"
+            changes[cell] = Change(reason, new_points(None, head.points(cell), ()))
+        elif cell in causes:
+            old_space, new_space = (side.matrix.spaces[side.backend, cell.op] for side in (old, head))
+            defaults = tuple((old_space.defaults | new_space.defaults).items())
+            added = new_points(old.points(cell), head.points(cell), defaults)
+            changes[cell] = Change(f"changed: {_some([*sorted(causes[cell]), *unplaced])}", added)
+        elif unplaced:
+            changes[cell] = Change(f"changed, and claimed by no space: {_some(unplaced)}")
     return changes
 
 
-def _edges(resolver: Resolver) -> Iterator[tuple[str, Any, dict[str, Any]]]:
-    files = resolver.matrix.files
-    imports = Imports(files)
-    # A checkout on Windows has other line ends than the commit.
-    digest = functools.cache(lambda name: hashlib.sha256(files.read(name).replace(b"\r\n", b"\n")).digest())
+@dataclass(frozen=True, slots=True)
+class _Op:
+    """An op as a node, which no file's name can be taken for."""
+
+    name: str
+
+
+def _edges(resolver: Resolver) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+    imports = Imports(resolver.matrix.files)
     by_op: defaultdict[str, list[Standing]] = defaultdict(list)
     for standing in standings(resolver.matrix):
         if standing.supported:
             by_op[standing.cell.op].append(standing)
-    for op, cells in by_op.items():
+    followed: set[str] = set()
+    for op, op_standings in by_op.items():
         if (space := resolver.space(op)) is None:
             continue
-        for name in imports.closure(space.sources):
-            if name in space.sources:
-                yield name, f"op {op}", {"content": digest(name)}
-            yield from ((imported, name, {"content": digest(imported)}) for imported in imports.of(name))
-        for standing in cells:
+        for name in space.sources:
+            yield name, _Op(op), {}
+        for name in set(imports.closure(space.sources)) - followed:
+            followed.add(name)
+            for imported in imports.of(name):
+                yield imported, name, {}
+        for standing in op_standings:
             candidates = resolver.candidates(standing.cell)
             assert candidates
-            yield f"op {op}", standing.cell, {}
+            yield _Op(op), standing.cell, {}
             inputs = point_inputs(candidates) | build_inputs(resolver.matrix, candidates, standing)
-            yield from ((name, standing.cell, {"content": content}) for name, content in inputs.items())
+            for name, content in inputs.items():
+                yield name, standing.cell, {"content": content}
+
+
+def _undeclared_reads(root: Path, resolver: Resolver, files: set[str]) -> Iterator[tuple[str, _Op]]:
+    """That one op claims a header does not mean that the others are without it."""
+    if not files:
+        return
+    matrix = resolver.matrix
+    driver = declared_drivers().get(matrix.backends[resolver.backend].driver)
+    builds_from_checkout = bool(driver and driver.find_checkout)
+    present = (path.relative_to(root).as_posix() for path in walk_files(root))
+    mentions = Mentions(matrix.files, {*present, *files})
+    for (backend, op), space in matrix.spaces.items():
+        if backend != resolver.backend:
+            continue
+        if space.sources or builds_from_checkout:
+            words = [word.replace("{op}", op) for word in words_of(space.settings)]
+            reached: Iterable[str] = files & mentions.reach(space.sources, words)
+        else:
+            reached = files  # it does not say what it reads, so it may read anything
+        for name in reached:
+            yield name, _Op(op)
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -45,6 +45,7 @@ def build_inputs(matrix: Matrix, candidates: CellSpace, standing: Standing) -> d
 
     inputs: dict[str, object] = {
         "its settings": (matrix.backends[space.backend].driver, space.settings, meanings(space.derive)),
+        "its time limits": (space.build_timeout, space.run_timeout),
         "its problems": [
             (meanings(own.sizes), meaning(own.when), own.search, meanings(own.case))
             for own in space.problems
@@ -62,5 +63,5 @@ def build_inputs(matrix: Matrix, candidates: CellSpace, standing: Standing) -> d
     for name, when in space.known_failures.items():
         failure = matrix.known_failures[name]
         if any_matches(failure.cells, standing.cell) and applies(when):
-            inputs[f"known failure {name}"] = meaning(when), failure.statuses
+            inputs[f"known failure {name}"] = meaning(when), failure.statuses, failure.signatures
     return inputs

@@ -1,16 +1,21 @@
-"""Run a plan, so that every target ends with exactly one result."""
+"""Run a plan, so that every target ends with exactly one result.
+
+    with Execution(...) as execution:      the jobs are made, and the driver checks its tools
+        journal = execution.open(folder)   a new journal, or the one to go on with
+        results = execution.run(journal)   the pool builds and runs; results are judged and written down
+
+Bad input is raised in the first step, before any folder is touched.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import datetime
-import re
-import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -21,100 +26,34 @@ from ck_matrix.backends.registry import driver_of
 from ck_matrix.errors import InputError
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Result, Results
-from ck_matrix.model.targets import Job
-from ck_matrix.resolve.jobs import Work, make_jobs
+from ck_matrix.model.targets import Job, Target
+from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
+from ck_matrix.run.folder import RunFolder
 from ck_matrix.run.journal import Journal
+from ck_matrix.run.judging import after_retry, against_known
 from ck_matrix.run.local import LocalPool
 from ck_matrix.run.options import RunOptions
+from ck_matrix.run.provenance import Provenance, provenance_of
 from ck_matrix.run.shards import shard_of
-from ck_matrix.run.stopping import TIME_IS_UP, Stop, watching
-from ck_matrix.run.verdicts import after_retry, against_known
+from ck_matrix.run.stopping import STOP_SIGNALS, Stop, watching
 
-__all__ = ["execute"]
+__all__ = ["Execution", "new_run"]
 
 _SECONDS_BETWEEN_LOG_LINES = 20
 _SECONDS_FOR_A_SIGNAL = 0.5
 
 
-class Pool(Protocol):
+class WorkerPool(Protocol):
+    def tool_versions(self) -> Mapping[str, str]: ...
+
     def results(self, jobs: Sequence[Job]) -> Generator[list[Result], None, None]: ...
 
     def close(self) -> None: ...
 
 
-def execute(
-    resolver: Resolver,
-    root: Path,
-    plan: Plan,
-    folder: Path,
-    options: RunOptions,
-    on_start: Callable[[], None] = lambda: None,
-) -> Results:
-    """Bad input is raised before `folder` is touched. `on_start` is called once the folder is ours."""
-    stop = Stop(options.max_seconds)
-    selection = resolver.matrix.selector(options.only)
-    targets = shard_of(plan, selection, options.shard)
-    if not plan.targets and getattr(resolver.matrix.tiers.get(plan.tier), "method", "") != "changed":
-        raise InputError("the plan has no target")
-    work = make_jobs(resolver, targets)
-    if targets and not work.jobs:
-        raise InputError(
-            f"the matrix has none of these targets. {targets[0].id}: {work.outdated[targets[0].id]}"
-        )
-    limits = {name: value for name in ("build_timeout", "run_timeout") if (value := getattr(options, name))}
-    jobs = [dataclasses.replace(job, **limits) for job in work.jobs] if limits else work.jobs
-    context = Context(root.absolute(), dict(options.settings), plan.config, options.build_only)
-    backend = driver_of(resolver.matrix.backends[resolver.backend])(context)
-
-    with contextlib.ExitStack() as stack:
-        pool = stack.enter_context(contextlib.closing(_pool(backend, jobs, options)))
-        stack.enter_context(watching(stop))
-        run = _new_run(plan, str(selection), options, backend)
-        journal = stack.enter_context(contextlib.closing(Journal(folder, run, options)))
-        left = [job for job in jobs if job.target.id not in journal.results]
-        if left and journal.results and journal.run.commit != run.commit:
-            was, now = (own and own[:12] for own in (journal.run.commit, run.commit))
-            raise InputError(
-                f"this run began on commit {was}, and the code is now at {now}; go back or start anew"
-            )
-        if journal.results and options.progress:
-            rest = (
-                f"{len(left):,} of its {len(jobs):,} targets are left" if left else "it was already finished"
-            )
-            print(f"Going on with the {plan.tier} run of {plan.date}: {rest}.", file=sys.stderr)
-        on_start()
-        try:
-            _attempt(pool, left, work, journal, stop, options)
-            if options.rerun_failed:
-                failed = {name for name, result in journal.results.items() if result.failed}
-                _attempt(pool, [job for job in jobs if job.target.id in failed], work, journal, stop, options)
-            if all(job.target.id in journal.results for job in jobs):
-                journal.mark_ended()
-        except OSError as error:
-            stop.request(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-
-    unreached = any(job.target.id not in journal.results for job in jobs)
-    reasons = [work.outdated.get(target.id, f"The run stopped first: {stop.reason}.") for target in targets]
-    results = tuple(
-        journal.results.get(target.id) or Result(target, "skipped", error=reason)
-        for target, reason in zip(targets, reasons, strict=True)
-    )
-    return dataclasses.replace(journal.run, results=results, stopped=stop.reason if unreached else None)
-
-
-def _pool(backend: Backend, jobs: Sequence[Job], options: RunOptions) -> Pool:
-    if options.scheduler is None:
-        return LocalPool(backend, jobs, options)
-    try:
-        from ck_matrix.run.cluster import ClusterPool
-    except ModuleNotFoundError as error:
-        message = f"--scheduler needs {error.name}: install ck-matrix with its `cluster` extra"
-        raise InputError(f'{message} (in a clone, `pip install ".[cluster]"`)') from None
-    return ClusterPool(backend, jobs, options)
-
-
-def _new_run(plan: Plan, only: str, options: RunOptions, backend: Backend) -> Results:
+def new_run(plan: Plan) -> Results:
+    """A run of the plan that starts now, and has no result yet."""
     return Results(
         run_id=uuid.uuid4().hex,
         plan_id=plan.id,
@@ -125,51 +64,148 @@ def _new_run(plan: Plan, only: str, options: RunOptions, backend: Backend) -> Re
         axes=plan.axes,
         device_axis=plan.device_axis,
         results=(),
-        commit=_commit(backend.code_under_test()),
-        only=only,
-        shard=options.shard,
     )
 
 
-def _commit(folder: Path) -> str | None:
-    """None too for a folder that merely lies inside a repository, as an installed package may."""
+class Execution(contextlib.ExitStack):
+    def __init__(self, resolver: Resolver, root: Path, plan: Plan, options: RunOptions) -> None:
+        super().__init__()
+        matrix = self._matrix = resolver.matrix
+        self._plan, self._options, self._stop = plan, options, Stop(options.max_seconds)
+        self._selection, self._tier = matrix.selector(options.only), matrix.tiers.get(plan.tier)
+        self._targets = shard_of(plan, self._selection, options.shard)
+        if not plan.targets and not (self._tier and self._tier.method == "changed"):
+            raise InputError("the plan has no target")
+        self._work = make_jobs(resolver, self._targets)
+        if self._targets and not self._work.jobs:
+            first = self._targets[0].id
+            raise InputError(f"the matrix has none of these targets. {first}: {self._work.outdated[first]}")
+        self._jobs = list(map(self._adjusted, self._work.jobs))
+
+        device_axis = matrix.axes[matrix.device_axis] if matrix.device_axis else None
+        context = Context(
+            root.absolute(), dict(options.settings), plan.config, options.build_only, device_axis
+        )
+        self._backend = driver_of(matrix.backends[resolver.backend])(context)
+        self._pool = _pool(self._backend, self._jobs, options)
+        self.callback(self._pool.close)
+        self.enter_context(watching(self._stop))
+
+    def open(self, folder: RunFolder, *, resume: bool) -> Journal:
+        state = self._provenance()
+        run = dataclasses.replace(
+            new_run(self._plan),
+            commit=state.commit,
+            uncommitted=state.uncommitted,
+            code=state.code,
+            only=str(self._selection),
+            shard=self._options.shard,
+            settings=self._options.recorded,
+            required_devices=self._tier.verify if self._tier else (),
+        )
+        journal = Journal.resume(folder, run) if resume else None
+        if journal is None:
+            return Journal.begin(folder, run, self._options.only)
+        if not self._options.build_only:  # what was only built because that was asked for, is not done
+            for result in list(journal.results.values()):
+                if result.not_run_cause == "build-only":
+                    del journal.results[result.target.id]
+        if self._options.progress:
+            left = len(self._left(journal))
+            rest = (
+                f"{left:,} of its {len(self._jobs):,} targets are left" if left else "it was already finished"
+            )
+            print(f"Going on with the {run.tier} run of {run.date}: {rest}.", file=sys.stderr)
+        folder.remove_reports()
+        return journal
+
+    def run(self, journal: Journal) -> Results:
+        try:
+            self._attempt(self._left(journal), journal)
+            if self._options.rerun_failed:
+                failed = {name for name, result in journal.results.items() if result.failed}
+                self._attempt([job for job in self._jobs if job.target.id in failed], journal)
+            if not self._left(journal):
+                journal.mark_ended()
+        except OSError as error:
+            self._stop.interrupt(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+        run, reason = journal.run, self._stop.reason if self._left(journal) else None
+        if run.commit and not run.uncommitted:  # the code may have been edited while it was being tested
+            now = self._provenance()
+            run = dataclasses.replace(run, uncommitted=now.uncommitted or now.commit != run.commit)
+        return dataclasses.replace(
+            run,
+            results=tuple(
+                journal.results.get(target.id) or self._unreached(target) for target in self._targets
+            ),
+            stopped=reason.text if reason else None,
+            interrupted=bool(reason and reason.is_interruption),
+        )
+
+    def _adjusted(self, job: Job) -> Job:
+        options, is_known = self._options, job.target.id in self._work.known_failures
+        if not (options.build_timeout or options.run_timeout or is_known):
+            return job
+        return dataclasses.replace(
+            job,
+            build_timeout=options.build_timeout or job.build_timeout,
+            run_timeout=options.run_timeout or job.run_timeout,
+            tries_every_problem=is_known,
+        )
+
+    def _provenance(self) -> Provenance:
+        return provenance_of(self._matrix, self._plan.backend, self._backend, self._pool.tool_versions())
+
+    def _left(self, journal: Journal) -> list[Job]:
+        return [job for job in self._jobs if job.target.id not in journal.results]
+
+    def _unreached(self, target: Target) -> Result:
+        if target.id in self._work.outdated:
+            return Result(target, "skipped", error=self._work.outdated[target.id], not_run_cause="outdated")
+        why = self._stop.reason.text if self._stop.reason else ""
+        return Result(target, "skipped", error=f"The run stopped first: {why}.", not_run_cause="stopped")
+
+    def _attempt(self, jobs: Sequence[Job], journal: Journal) -> None:
+        if not jobs or self._stop.reason:
+            return
+        pause = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES
+        bar = tqdm(
+            total=len(jobs),
+            unit="target",
+            disable=not self._options.progress,
+            mininterval=pause,
+            maxinterval=60,
+        )
+        failures = 0
+        with bar, contextlib.closing(self._pool.results(jobs)) as batches:
+            for arrived in batches:
+                judged = []
+                for result in self._not_our_doing(arrived):
+                    result = against_known(result, self._work.known_failures.get(result.target.id, ()))
+                    judged.append(after_retry(result, journal.results.get(result.target.id)))
+                journal.add(judged)
+                failures += sum(result.failed for result in judged)
+                bar.set_postfix_str(f"{failures} failed" if failures else "", refresh=False)
+                bar.update(len(judged))
+                if self._stop.reason:
+                    break
+
+    def _not_our_doing(self, results: list[Result]) -> list[Result]:
+        """A batch system signals every process of a job at once. What died of that has not failed."""
+        if any(result.ended_by_signal in STOP_SIGNALS for result in results):
+            time.sleep(_SECONDS_FOR_A_SIGNAL)  # ours may be a moment behind
+        if (reason := self._stop.reason) and reason.is_interruption:
+            return [result for result in results if not result.failed]
+        return results
+
+
+def _pool(backend: Backend, jobs: Sequence[Job], options: RunOptions) -> WorkerPool:
+    if options.scheduler is None:
+        return LocalPool(backend, jobs, options)
     try:
-        command = ["git", "-C", str(folder), "ls-tree", "HEAD", "."]
-        if not subprocess.run(command, capture_output=True, check=True).stdout:
-            return None
-        return subprocess.run(
-            [*command[:3], "rev-parse", "HEAD"], capture_output=True, text=True
-        ).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None
-
-
-def _attempt(
-    pool: Pool, jobs: Sequence[Job], work: Work, journal: Journal, stop: Stop, options: RunOptions
-) -> None:
-    if not jobs or stop.reason:
-        return
-    pause = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES
-    failures = 0
-    with (
-        tqdm(
-            total=len(jobs), unit="target", disable=not options.progress, mininterval=pause, maxinterval=60
-        ) as bar,
-        contextlib.closing(pool.results(jobs)) as batches,
-    ):
-        for arrived in batches:
-            batch = _not_our_doing(arrived, stop)
-            judged = [against_known(one, work.known_failures.get(one.target.id, ())) for one in batch]
-            journal.add(after_retry(one, journal.results.get(one.target.id)) for one in judged)
-            failures += sum(one.failed for one in judged)
-            bar.set_postfix_str(f"{failures} failed" if failures else "", refresh=False)
-            bar.update(len(batch))
-            if stop.reason:
-                break
-
-
-def _not_our_doing(results: list[Result], stop: Stop) -> list[Result]:
-    """A batch system signals every process of a job at once. What died of that has not failed."""
-    if any(result.failed and re.search("SIGTERM|signal 15 ", result.error) for result in results):
-        time.sleep(_SECONDS_FOR_A_SIGNAL)
-    return [result for result in results if not result.failed or stop.reason in (None, TIME_IS_UP)]
+        from ck_matrix.run.cluster import ClusterPool
+    except ModuleNotFoundError as error:
+        message = f"--scheduler needs {error.name}: install ck-matrix with its `cluster` extra"
+        raise InputError(f'{message} (in a clone, `pip install ".[cluster]"`)') from None
+    return ClusterPool(backend, jobs, options)

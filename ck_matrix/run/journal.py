@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import fcntl
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from ck_matrix.errors import InputError, Location
-from ck_matrix.model.results import Result, Results
-from ck_matrix.run.options import RunOptions
+from ck_matrix.model.provenance import CodeState, RunSettings
+from ck_matrix.model.records import JOURNAL, decode_record
+from ck_matrix.model.results import Result, ResultReader, Results
+from ck_matrix.run.folder import RunFolder
 
-__all__ = ["JOURNAL", "Journal", "is_unfinished", "same_part_as"]
-
-JOURNAL = "journal.jsonl"
+__all__ = ["ChangedCodeError", "Journal", "JournalHeader", "is_unfinished", "read_header"]
 
 _FORMAT = 1
-_KEPT_ON_RESUME = ("run_id", "started", "commit")
 _END = b'{"ended": true}\n'
+_DAMAGED = "this line is damaged; delete it and resume again"
+
+
+class ChangedCodeError(InputError):
+    """The run in a folder tested other code than is here now, so it cannot be gone on with."""
+
+
+@dataclass(frozen=True, slots=True)
+class JournalHeader:
+    format: int
+    plan_id: str
+    only: str
+    shard: tuple[int, int] | None
+    run_id: str
+    started: str
+    commit: str | None
+    filter: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """`only` as it was given."""
+    uncommitted: bool = False
+    settings: RunSettings | None = None
+    code: CodeState | None = None
 
 
 def is_unfinished(folder: Path) -> bool:
@@ -28,97 +49,112 @@ def is_unfinished(folder: Path) -> bool:
     return path.is_file() and not path.read_bytes().endswith(_END)
 
 
-def same_part_as(folder: Path, options: RunOptions) -> RunOptions:
-    """With the filter and the shard of the run in `folder`, unless others are given."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError), (folder / JOURNAL).open("rb") as file:
-        header = json.loads(file.readline())  # opening the journal reports what is wrong with it
-        shard = tuple(header["shard"]) if header["shard"] else None
-        return dataclasses.replace(
-            options, only=options.only or header["filter"], shard=options.shard or shard
-        )
-    return options
+def read_header(folder: Path) -> JournalHeader | None:
+    """None where the folder has no journal, or an empty one."""
+    path = folder / JOURNAL
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        line = file.readline()
+    if not line.endswith(b"\n"):
+        return None
+    location = Location(str(path), 1)
+    try:
+        version = decode_record(msgspec.json.Decoder(dict[str, object]), line).get("format")
+        if version != _FORMAT:
+            raise InputError(f"format {version!r} is unknown; this release reads {_FORMAT}", location)
+        header: JournalHeader = decode_record(msgspec.json.Decoder(JournalHeader), line)
+    except (ValueError, RecursionError):
+        raise InputError("this line is damaged, so the run cannot be resumed; start anew", location) from None
+    return header
 
 
 class Journal:
-    """While it is open, no other run can use its folder. A target's last line is its result."""
+    """A target's last line is its result."""
 
-    def __init__(self, folder: Path, run: Results, options: RunOptions) -> None:
-        self._path = folder / JOURNAL
+    def __init__(self, folder: RunFolder, run: Results, results: dict[str, Result]) -> None:
+        self._folder = folder
         self.run = run
-        self.results: dict[str, Result] = {}
-        folder.mkdir(parents=True, exist_ok=True)
-        self._file = self._path.open("a+b", buffering=0)
-        try:
-            self._open(options)
-        except BaseException:
-            self._file.close()
-            raise
+        """All that is known of the run but its results."""
+        self.results = results
+
+    @classmethod
+    def begin(cls, folder: RunFolder, run: Results, only: Mapping[str, Sequence[str]]) -> Journal:
+        folder.set_aside()
+        folder.journal.truncate(0)
+        shared = (
+            "plan_id",
+            "only",
+            "shard",
+            "run_id",
+            "started",
+            "commit",
+            "uncommitted",
+            "settings",
+            "code",
+        )
+        header = JournalHeader(_FORMAT, filter=only, **{name: getattr(run, name) for name in shared})
+        journal = cls(folder, run, {})
+        journal._write(f"{json.dumps(msgspec.to_builtins(header))}\n".encode())
+        return journal
+
+    @classmethod
+    def resume(cls, folder: RunFolder, run: Results) -> Journal | None:
+        """Go on with the folder's run, which must be `run` but for its start. None if it has no result."""
+        if (header := read_header(folder.path)) is None:
+            return None
+        path = str(folder.path / JOURNAL)
+        _check_same_part(header, run, Location(path, 1))
+        content = folder.read_journal()
+        content = content[: content.rfind(b"\n") + 1]  # a crash can leave half a line
+        reader, results = ResultReader(run.backend, run.axes), {}
+        for number, line in enumerate(content.split(b"\n")[1:-1], 2):
+            try:
+                if line != _END.strip():
+                    result = reader.read(line)
+                    results[result.target.id] = result
+            except (ValueError, RecursionError):
+                raise InputError(_DAMAGED, Location(path, number)) from None
+        if not results:
+            return None
+        _check_same_code(header, run)
+        folder.journal.truncate(len(content))
+        return cls(folder, dataclasses.replace(run, run_id=header.run_id, started=header.started), results)
 
     def add(self, results: Iterable[Result]) -> None:
         batch = {result.target.id: result for result in results}
         if batch:
-            self._write(
-                "".join(f"{json.dumps(one.record(self.run.axes))}\n" for one in batch.values()).encode()
-            )
+            self._write(b"".join(result.to_json(self.run.axes) + b"\n" for result in batch.values()))
             self.results |= batch
 
     def mark_ended(self) -> None:
         self._write(_END)
 
-    def close(self) -> None:
-        self._file.close()
-
-    def _open(self, options: RunOptions) -> None:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError("another run is using this folder", Location(str(self._path.parent))) from None
-        self._file.seek(0)
-        content = self._file.readall()
-        content = content[: content.rfind(b"\n") + 1]  # a crash can leave half a line
-        lines = [line for line in content.splitlines(keepends=True) if line != _END]
-        if (options.resume or options.rerun_failed) and lines:
-            commit = self.run.commit
-            self._read(lines)
-            if self.results:
-                self._file.truncate(len(content))
-                return
-            self.run = dataclasses.replace(self.run, commit=commit)  # nothing ran on the earlier one
-        if len(lines) > 1 and not content.endswith(_END):
-            # An unfinished run has no other record of its results.
-            self._path.with_name(f"journal.{self._path.stat().st_mtime_ns}.jsonl").write_bytes(content)
-        self._file.truncate(0)
-        header = {name: getattr(self.run, name) for name in ("plan_id", "only", "shard", *_KEPT_ON_RESUME)}
-        self._write(f"{json.dumps({'format': _FORMAT, **header, 'filter': options.only})}\n".encode())
-
-    def _read(self, lines: list[bytes]) -> None:
-        location = Location(str(self._path), 1)
-        try:
-            header = json.loads(lines[0])
-            if header["format"] != _FORMAT:
-                raise InputError(
-                    f"format {header['format']!r} is unknown; this release reads {_FORMAT}", location
-                )
-            if header["plan_id"] != self.run.plan_id:
-                raise InputError("this folder holds a run of another plan, so it cannot be resumed", location)
-            shard = tuple(header["shard"]) if header["shard"] else None
-            if (header["only"], shard) != (self.run.only, self.run.shard):
-                was = f"{header['only'] or 'no filter'} and " + (
-                    "shard {}/{}".format(*shard) if shard else "no shard"
-                )
-                raise InputError(f"the run in this folder had {was}; give the same to resume it", location)
-            self.run = dataclasses.replace(self.run, **{name: header[name] for name in _KEPT_ON_RESUME})
-            for number, line in enumerate(lines[1:], 2):
-                location = Location(str(self._path), number)
-                result = Result.from_record(json.loads(line), self.run.backend, self.run.axes)
-                self.results[result.target.id] = result
-        except (ValueError, KeyError, TypeError):
-            raise InputError("this line is damaged; delete it and resume again", location) from None
-
     def _write(self, data: bytes) -> None:
+        file = self._folder.journal
         try:
             while data:
-                data = data[self._file.write(data) :]
-            os.fsync(self._file.fileno())
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
         except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self._path)) from None
+            raise OSError(error.errno, error.strerror, str(self._folder.path / JOURNAL)) from None
+
+
+def _check_same_part(header: JournalHeader, run: Results, location: Location) -> None:
+    if header.plan_id != run.plan_id:
+        raise InputError("this folder holds a run of another plan, so it cannot be resumed", location)
+    if (header.only, header.shard) != (run.only, run.shard):
+        shard = "shard {}/{}".format(*header.shard) if header.shard else "no shard"
+        was = f"{header.only or 'no filter'} and {shard}"
+        raise InputError(f"the run in this folder had {was}; give the same to resume it", location)
+
+
+def _check_same_code(header: JournalHeader, run: Results) -> None:
+    """Old passes beside new ones would be green for code that never passed as a whole."""
+    if header.commit != run.commit:
+        was, now = (commit and commit[:12] for commit in (header.commit, run.commit))
+        raise ChangedCodeError(
+            f"this run began on commit {was}, and the code is now at {now}; go back or start anew"
+        )
+    if header.code and run.code and (difference := header.code.difference(run.code)):
+        raise ChangedCodeError(f"since this run began, {difference}; go back or start anew")

@@ -1,40 +1,62 @@
-"""Build and run single targets on this machine. The local pool and each Dask worker hold one `Machine`."""
+"""Build and run units of work on this machine. The local pool and each Dask worker hold one `Machine`."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import errno
+import itertools
+import logging
+import math
 import os
-import queue
 import shutil
 import tempfile
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ck_matrix.backends.protocol import Backend, Built, Verdict
-from ck_matrix.model.results import Attempt, Result, Status, worst
+from ck_matrix.backends.protocol import Backend, Built, Device, Unit, Verdict
+from ck_matrix.files import cache_folder
+from ck_matrix.model.results import Attempt, NotRunCause, Result, Status, worst
 from ck_matrix.model.targets import Job
-from ck_matrix.run.cache import BuildCache, default_cache_folder
-from ck_matrix.run.evidence import unmet
-from ck_matrix.run.slot import Answer, Slot, StoppedError
+from ck_matrix.run.cache import BuildCache
+from ck_matrix.run.judging import unmet_expectations
+from ck_matrix.run.session import run_session
+from ck_matrix.run.slot import Slot, StoppedError
 
-__all__ = ["Build", "Machine"]
+__all__ = ["Build", "Machine", "Session"]
 
-_ABANDONED_SECONDS = 7 * 24 * 3600
 _WARM_UP_SECONDS = 120
 _NEARLY_FULL_BYTES = 1 << 20
+_SPEEDS = frozenset({"latency_ms", "tflops", "bandwidth_gbs"})
+_NOT_RUN: Mapping[NotRunCause, str] = {
+    "build-only": "--build-only was given",
+    "no-run-step": "they have nothing to run",
+    "no-device": "nothing here could run them",
+}
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Build:
-    result: Result
-    """The target's result if nothing more happens to it."""
+    """One build, good or bad, and the jobs that it serves."""
+
+    jobs: Sequence[Job]
+    results: Mapping[str, Result]
+    """By id, each target's result if nothing more happens to it."""
     folder: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """Built jobs that run in one call of the driver."""
+
+    jobs: Sequence[Job]
+    places: tuple[int, ...]
+    """Those in `Machine.devices` of the devices that may run them."""
 
 
 class Machine:
@@ -43,166 +65,247 @@ class Machine:
     def __init__(self, backend: Backend, jobs: Sequence[Job], cache: Path | None, use_cache: bool) -> None:
         self.backend = backend
         self.devices = backend.prepare(jobs)
-        folder = (cache or default_cache_folder()).absolute()
-        self.scratch = _new_scratch(folder / "scratch")
-        sources = {name for job in jobs for name in job.sources}
-        self._cache = BuildCache(folder if use_cache else self.scratch, backend.context.root, sources)
-        self._idle: defaultdict[int | None, queue.LifoQueue[Slot]] = defaultdict(queue.LifoQueue)
+        self._cache = _open_cache(backend, jobs, cache) if use_cache else None
+        self.scratch = self._cache.scratch if self._cache else Path(tempfile.mkdtemp(prefix="ck-matrix-run-"))
+        self._no_build = self.scratch / "empty"
+        self._no_build.mkdir()
+        self._numbers = itertools.count()
         self._turns = {
             place: threading.Lock() for place, device in enumerate(self.devices) if device.exclusive
         }
-        self._waiting: Counter[int | None] = Counter()
         self._slots: list[Slot] = []
+        self._idle: defaultdict[int | None, list[Slot]] = defaultdict(list)
         self._lock = threading.Lock()
-        self._closed = False
+        self._is_stopped = False
 
-    def build(self, job: Job) -> Build:
-        key = self._cache.key(job, self.backend.fingerprint(job))
-        result = Result(job.target, "built", build_id=key)
-        if found := self._cache.find(key):
-            folder, built = found
-            result = dataclasses.replace(result, cached=True)
-        else:
-            folder, started_ns = Path(tempfile.mkdtemp(prefix="build-", dir=self.scratch)), time.time_ns()
-            with self._slot(None) as slot:
-                answer = slot.call(job.build_timeout, "build", job, folder)
-                built = answer.value or Built(answer.error)
-                if built.error and self.backend.failures_taint_builder:
-                    slot.replace_worker()
-            result = dataclasses.replace(result, build_seconds=answer.seconds)
-            if built.error:
-                self._stop_if_disk_is_full(built.error + answer.log)
-                status: Status = "timed-out" if answer.timed_out else "build-failed"
-                error = f"the build gave {built.error}" if answer.timed_out else built.error
-                failed = dataclasses.replace(
-                    result, status=status, error=error, log=answer.log, facts=built.facts
-                )
-                return Build(failed, folder)
-            folder = self._cache.store(key, job, folder, built, started_ns)
-        inputs = "" if folder.parent == self.scratch else folder.name[:8]
-        result = dataclasses.replace(result, facts=built.facts, build_id=key + inputs)
-        if error := unmet(job.expectations, built, folder):
-            result = dataclasses.replace(result, status="build-failed", error=error)
-        return Build(result, folder)
+    def build(self, unit: Unit) -> Iterator[Build]:
+        """One build if all goes well. A unit that fails is halved until each failure is pinned on a part."""
+        jobs = unit.jobs
+        if not self.backend.has_build(jobs[0]):
+            results = {job.target.id: Result(job.target, "built", has_build=False) for job in jobs}
+            yield Build(jobs, results, self._no_build)
+            return
+        build, has_failed = self._build(unit)
+        if not has_failed or len(unit.parts) == 1:
+            yield build
+            return
+        self.release(build)
+        middle = len(unit.parts) // 2
+        yield from self.build(Unit(unit.parts[:middle]))
+        yield from self.build(Unit(unit.parts[middle:]))
+
+    def dispatch(self, build: Build, cpu_slots: int) -> tuple[list[Result], list[Session]]:
+        """The results of the jobs that go no further here, and the sessions in which the others run."""
+        finished = []
+        runnable: defaultdict[tuple[int, ...], list[Job]] = defaultdict(list)
+        for job in build.jobs:
+            result = build.results[job.target.id]
+            if result.status != "built":
+                finished.append(result)
+            elif self.backend.context.build_only:
+                finished.append(_not_run(result, "build-only"))
+            elif not self.backend.has_run(job):
+                finished.append(_not_run(result, "no-run-step"))
+            elif chosen := self.backend.choose_devices(job, self.devices):
+                places = tuple(place for place, device in enumerate(self.devices) if device in chosen)
+                runnable[places].append(job)
+            else:
+                finished.append(_not_run(result, "no-device"))
+        sessions = []
+        for places, jobs in runnable.items():
+            runners = len(places) if places[0] in self._turns else cpu_slots
+            sessions += [Session(group, places) for group in self.backend.sessions(jobs, runners)]
+        return finished, sessions
+
+    def run(self, build: Build, jobs: Sequence[Job], place: int) -> Iterator[Result]:
+        """The results of a session, as they come."""
+        device = self.devices[place]
+        with self._turns.get(place, contextlib.nullcontext()), self._slot(place) as slot:
+            for job, verdicts in run_session(slot, jobs, build.folder, device):
+                result = _after_running(build.results[job.target.id], job, verdicts, device)
+                if result.failed:
+                    self._stop_if_disk_is_full(result.error + result.log)
+                yield result
 
     def warm_up(self, place: int) -> None:
         with self._turns[place], self._slot(place) as slot:
             slot.call(_WARM_UP_SECONDS, "warm_up", self.devices[place])
 
-    def reserve(self, job: Job, build: Build) -> int | None:
-        """The place in `devices` of the least busy one that may run the build. `finish` must follow."""
-        if build.result.status != "built" or self.backend.context.build_only:
-            return None
-        chosen = self.backend.choose_devices(job, self.devices)
-        places = [place for place, device in enumerate(self.devices) if device in chosen]
-        with self._lock:
-            place = min(places, key=self._waiting.__getitem__, default=None)
-            self._waiting[place] += 1
-        return place
-
-    def finish(self, job: Job, build: Build, place: int | None) -> Result:
-        """Run the build on the reserved device, if there is one, and let go of both."""
-        try:
-            if place is not None:
-                return self._run(job, build, place)
-            why = (
-                "--build-only was given" if self.backend.context.build_only else "nothing here could run them"
-            )
-            return (
-                dataclasses.replace(build.result, not_run=why)
-                if build.result.status == "built"
-                else build.result
-            )
-        finally:
-            with self._lock:
-                self._waiting[place] -= place is not None
-            self.release(build)
-
-    def _run(self, job: Job, build: Build, place: int) -> Result:
-        device = self.devices[place]
-        runs, logs = [], []
-        differences: dict[str, None] = {}
-        with self._turns.get(place, contextlib.nullcontext()), self._slot(place) as slot:
-            for problem in job.problems:
-                answer = slot.call(job.run_timeout, "run", job, problem, build.folder, device)
-                verdict = _verdict(answer)
-                runs.append(
-                    Attempt(problem.name, verdict.status, 1, verdict.error, answer.seconds, verdict.metrics)
-                )
-                differences |= dict.fromkeys(verdict.differences)
-                if verdict.status != "passed":
-                    self._stop_if_disk_is_full(verdict.error + answer.log)
-                    logs.append((verdict.status, answer.log))
-                if verdict.status in ("crashed", "timed-out"):
-                    slot.replace_worker()
-                    break
-        status = worst(run.status for run in runs)
-        return dataclasses.replace(
-            build.result,
-            status=status,
-            ran_on=device.name,
-            verified=status == "passed" and device.arch == job.device,
-            error=next(run.error for run in runs if run.status == status),
-            log=next((log for own, log in logs if own == status), ""),
-            runs=tuple(runs),
-            differences=tuple(differences),
-        )
+    def new_folder(self) -> Path:
+        folder = self.scratch / f"build-{next(self._numbers)}"
+        folder.mkdir()
+        return folder
 
     def release(self, build: Build) -> None:
-        self._cache.in_use.discard(build.folder)
-        if build.folder.is_relative_to(self.scratch):
+        """Let go of a build once all its sessions have run."""
+        if self._cache:
+            self._cache.in_use.discard(build.folder)
+        if build.folder.parent == self.scratch and build.folder != self._no_build:
             shutil.rmtree(build.folder, ignore_errors=True)
 
     def stop(self) -> None:
         """Kill every worker. Calls under way raise `StoppedError`."""
         with self._lock:
-            self._closed = True
+            self._is_stopped = True
         for slot in self._slots:
-            slot.close()
+            slot.stop()
 
     def close(self) -> None:
         self.stop()
-        self._cache.prune()
+        with self._lock:
+            for idle in self._idle.values():
+                while idle:
+                    idle.pop().close()
+        if self._cache:
+            self._cache.prune()
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _build(self, unit: Unit) -> tuple[Build, bool]:
+        """The build, and whether it failed as a whole. Only one that the driver fully knows is cached."""
+        jobs, key = unit.jobs, ""
+        cache = self._cache if all(map(self.backend.can_reuse, jobs)) else None
+        if cache:
+            key = cache.key(jobs, [self.backend.fingerprint(job) for job in jobs])
+            if found := cache.find(key):
+                return _judged(jobs, *found, key + found[0].name[:8], seconds=None), False
+
+        folder, started_ns = self.new_folder(), time.time_ns()
+        with self._slot(None) as slot:
+            slot.start()
+            started = time.monotonic()
+            timeout = sum(part[0].build_timeout for part in unit.parts)
+            reply = slot.call(timeout, "build_unit", unit, folder)
+            seconds = (time.monotonic() - started) / len(jobs)
+            built = reply.value or Built(reply.error or "the driver gave no build", signal=reply.signal)
+            if built.error and self.backend.failures_taint_builder:
+                slot.replace_worker()
+        if not built.error:
+            stored = cache.store(key, jobs, folder, built, started_ns) if cache else folder
+            return _judged(
+                jobs, stored, built, key if stored == folder else key + stored.name[:8], seconds
+            ), False
+
+        self._stop_if_disk_is_full(built.error + reply.log)
+        status: Status = "timed-out" if reply.timed_out else "build-failed"
+        error = f"the build gave {built.error}" if reply.timed_out else built.error
+        results = {}
+        for job in jobs:
+            results[job.target.id] = Result(
+                job.target,
+                status,
+                error=error,
+                log=reply.log,
+                facts=built.facts,
+                build_seconds=seconds,
+                build_id=key,
+                ended_by_signal=built.signal,
+            )
+        return Build(jobs, results, folder), True
 
     @contextlib.contextmanager
     def _slot(self, place: int | None) -> Iterator[Slot]:
         """A worker for the device at `place`, or with None one that builds."""
         with self._lock:
-            if self._closed:
+            if self._is_stopped:
                 raise StoppedError
-            idle = self._idle[place]
-            if idle.empty():
-                environment = (
+            if not self._idle[place]:
+                variables = (
                     self.backend.build_environment if place is None else self.devices[place].environment
                 )
-                self._slots.append(Slot(self.backend, environment, self.scratch))
-                idle.put(self._slots[-1])
-            slot = idle.get()
+                self._slots.append(Slot(self.backend, variables, self.scratch))
+                self._idle[place].append(self._slots[-1])
+            slot = self._idle[place].pop()  # the one used last, which is the warmest
         try:
             yield slot
+        except BaseException:
+            slot.replace_worker()  # it may be in the middle of a call
+            raise
         finally:
-            idle.put(slot)
+            with self._lock:
+                if self._is_stopped:
+                    slot.close()
+                else:
+                    self._idle[place].append(slot)
 
     def _stop_if_disk_is_full(self, output: str) -> None:
         """A full disk is no verdict on the target, and `--resume` must try it again."""
         message = os.strerror(errno.ENOSPC)
-        folders = [self.scratch, *([Path(tempfile.gettempdir())] if message in output else [])]
+        folders, least = [self.scratch], _NEARLY_FULL_BYTES
+        if message in output:  # the tool has since removed what it had written, so more is free again
+            folders, least = [self.scratch, Path(tempfile.gettempdir())], 256 * _NEARLY_FULL_BYTES
         for folder in folders:
-            if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES * (256 if message in output else 1):
+            if shutil.disk_usage(folder).free < least:
                 raise OSError(errno.ENOSPC, message, str(folder))
 
 
-def _verdict(answer: Answer) -> Verdict:
-    verdict: Verdict = answer.value or Verdict("timed-out" if answer.timed_out else "crashed", answer.error)
-    return verdict
+def _open_cache(backend: Backend, jobs: Sequence[Job], folder: Path | None) -> BuildCache | None:
+    """None where no build could be reused, or the cache cannot be written: neither is a reason to stop."""
+    reusable = [job for job in jobs if backend.has_build(job) and backend.can_reuse(job)]
+    if not reusable:
+        return None
+    sources = set().union(*{job.sources for job in reusable})
+    try:
+        return BuildCache(folder or cache_folder(), backend.context.root, sources)
+    except OSError as error:
+        _log.warning("The build cache is not used: %s: %s", error.filename, error.strerror)
+        return None
 
 
-def _new_scratch(parent: Path) -> Path:
-    """It lies beside the cache, so that a finished build moves in with one rename."""
-    parent.mkdir(parents=True, exist_ok=True)
-    for folder in parent.iterdir():
-        with contextlib.suppress(OSError):
-            if folder.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                shutil.rmtree(folder)
-    return Path(tempfile.mkdtemp(prefix="run-", dir=parent))
+def _judged(jobs: Sequence[Job], folder: Path, built: Built, build_id: str, seconds: float | None) -> Build:
+    """A good build, held against each job's expectations. With no `seconds` it came from the cache."""
+    results = {}
+    for job in jobs:
+        error = unmet_expectations(job.expectations, built, folder) if job.expectations else ""
+        results[job.target.id] = Result(
+            job.target,
+            "build-failed" if error else "built",
+            error=error,
+            facts=built.facts,
+            cached=seconds is None,
+            build_seconds=seconds or 0.0,
+            build_id=build_id,
+        )
+    return Build(jobs, results, folder)
+
+
+def _not_run(result: Result, cause: NotRunCause) -> Result:
+    return dataclasses.replace(result, not_run=_NOT_RUN[cause], not_run_cause=cause)
+
+
+def _after_running(built: Result, job: Job, verdicts: Mapping[int, Verdict], device: Device) -> Result:
+    """A target's status is that of its worst problem."""
+    status = worst(verdict.status for verdict in verdicts.values())
+    deciding, runs, logs = None, [], []
+    differences: dict[str, None] = {}
+    warnings: dict[str, None] = {}
+    for place, verdict in sorted(verdicts.items()):
+        metrics = {name: float(value) for name, value in verdict.metrics.items() if math.isfinite(value)}
+        seconds = verdict.seconds or 0.0
+        runs.append(Attempt(job.problems[place].name, verdict.status, 1, verdict.error, seconds, metrics))
+        differences.update(dict.fromkeys(verdict.differences))
+        warnings.update(dict.fromkeys(verdict.warnings))
+        for name in _SPEEDS.intersection(verdict.metrics):
+            # Zero may be a latency that was rounded, if a throughput stands beside it.
+            if not 0 < verdict.metrics[name] < math.inf and not (
+                verdict.metrics[name] == 0 < metrics.get("tflops", 0)
+            ):
+                warnings[f"the metric {name} is not a positive number"] = None
+        if verdict.status == status and deciding is None:
+            deciding = verdict
+        # Beside a known failure, it is another problem's log that will be wanted.
+        if verdict.log and (verdict is deciding or job.tries_every_problem):
+            logs.append(verdict.log)
+    assert deciding
+    return dataclasses.replace(
+        built,
+        status=status,
+        ran_on=device.name,
+        verified=status == "passed" and device.arch == job.device,
+        error=deciding.error,
+        log="\n".join(logs),
+        runs=tuple(runs),
+        differences=tuple(differences),
+        not_run_cause="test" if status == "skipped" else None,
+        ended_by_signal=next((verdict.signal for verdict in verdicts.values() if verdict.signal), None),
+        run_warnings=tuple(warnings),
+    )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from ck_matrix.model.provenance import RunSettings
 
 __all__ = ["RunOptions"]
 
@@ -35,3 +38,23 @@ class RunOptions:
     """Whether the run goes into the history."""
     progress: bool = False
     """Whether to write to stderr."""
+
+    def __post_init__(self) -> None:
+        for name in ("cache", "history_file"):  # a path may be given as text
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, Path(value))
+
+    @property
+    def recorded(self) -> RunSettings:
+        """The part that decides results, and that is therefore kept with them."""
+        return RunSettings(dict(self.settings), self.build_only, self.build_timeout, self.run_timeout)
+
+    def like(self, earlier: RunSettings) -> RunOptions:
+        """With an earlier run's settings wherever these give none."""
+        return dataclasses.replace(
+            self,
+            settings={**earlier.options, **self.settings},
+            build_only=self.build_only or earlier.build_only,
+            build_timeout=self.build_timeout or earlier.build_timeout,
+            run_timeout=self.run_timeout or earlier.run_timeout,
+        )

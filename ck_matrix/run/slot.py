@@ -1,170 +1,159 @@
-"""A warm worker process that can be killed with all that it started."""
+"""A warm worker process, seen from the run. It can be killed with all that it started.
+
+Workers are plain new interpreters. A fork would inherit the run's imports, when a device's variables must be
+set before any, and multiprocessing's `spawn` would run the caller's script again.
+"""
 
 from __future__ import annotations
 
-import concurrent.futures
 import contextlib
+import multiprocessing
 import os
-import re
+import select
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import loky
-import psutil
-from loky.backend import resource_tracker as loky_tracker
-from loky.process_executor import ShutdownExecutorError
-
 from ck_matrix.backends.protocol import Backend
-from ck_matrix.run import worker
-from ck_matrix.run.stopping import STOP_SIGNALS
+from ck_matrix.run.worker import Reply, take_log
 
-__all__ = ["Answer", "Slot", "StoppedError"]
+__all__ = ["Slot", "StoppedError"]
 
-_LOG_HEAD, _LOG_TAIL = 6 << 10, 10 << 10
 _START_SECONDS, _START_ATTEMPTS = 300, 3
 _GRACE_SECONDS = 1
-# Otherwise loky restarts a worker that has grown by 300 MB, as one does on importing PyTorch.
-_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+_POLL_SECONDS = 0.25
+_PROGRAM = (
+    "import sys; channel, lifeline, *sys.path[:] = sys.argv[1:]; "
+    "from ck_matrix.run.worker import serve; serve(int(channel), int(lifeline))"
+)
 
 
 class StoppedError(Exception):
     """The run is ending, so this target gets no result."""
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    value: Any
-    """None where the call raised, crashed or timed out."""
-    error: str
-    timed_out: bool
-    log: str
-    seconds: float
-
-
 class Slot:
-    """One thread calls it at a time; any thread may close it."""
+    """Holds one worker at a time. One thread calls it at a time; any thread may stop it."""
 
     def __init__(self, backend: Backend, environment: Mapping[str, str], scratch: Path) -> None:
-        self._backend, self._environment = backend, {**_ENVIRONMENT, **environment}
-        self._folder = Path(tempfile.mkdtemp(prefix="worker-", dir=scratch))
-        self._log = self._folder / "log"
-        self._log.touch()
-        os.mkfifo(self._folder / "lifeline")
-        self._lifeline: int | None = os.open(self._folder / "lifeline", os.O_RDWR)
-        self._executor: Any = None
+        self._backend, self._environment = backend, environment
+        # Appending lets the worker, its children and this process share the file, and any of them empty it.
+        descriptor, name = tempfile.mkstemp(prefix="log-", dir=scratch)
+        os.close(descriptor)
+        self._log = os.open(name, os.O_RDWR | os.O_APPEND)
+        self._lifeline = os.pipe()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._connection: Connection | None = None
+        self._poll = select.poll()
         self._lock = threading.Lock()
+        self._is_stopped = False
 
-    def call(self, timeout: float, method: str, *arguments: Any) -> Answer:
-        """The time that the worker takes to start does not count."""
-        started = time.monotonic()
-        value, error, timed_out = None, "", False
-        try:
-            if self._executor is None:
-                self._start_worker()
-                started = time.monotonic()
-            value, error = self._submit(worker.call, method, *arguments).result(
-                min(timeout, threading.TIMEOUT_MAX)
-            )
-        except concurrent.futures.TimeoutError:
-            error, timed_out = f"no result within {timeout:g} s", True
+    def call(self, timeout: float, method: str, *arguments: Any) -> Reply:
+        self.send(method, *arguments)
+        reply: Reply = self.receive(timeout)
+        return reply
+
+    def start(self) -> None:
+        """Have a worker ready, so that the time that this takes counts against no target."""
+        for _ in range(_START_ATTEMPTS):
+            if self._process and self._process.poll() is None:
+                return
             self.replace_worker()
-        except (loky.BrokenProcessPool, ShutdownExecutorError) as broken:
-            code = re.search(r"exit codes of the workers are \{(.*?)\}", str(broken))
-            error = f"the worker died: {code[1] if code else broken}"
-            self.replace_worker()
-        if self._lifeline is None:
-            raise StoppedError
-        return Answer(value, error, timed_out, self._take_log(), time.monotonic() - started)
+            self._spawn()
+            self._send(self._backend)
+            self.receive(_START_SECONDS)
+        if not self._process:
+            raise ChildProcessError("no worker process could be started")
+
+    def send(self, method: str, *arguments: Any) -> None:
+        """Begin a call of the driver. Its events follow, and last a `Reply`."""
+        self.start()
+        self._send((method, arguments))
+
+    def receive(self, timeout: float) -> Any:
+        """The next message. If the worker dies or takes too long, it is replaced, and a `Reply` says why."""
+        process, connection = self._process, self._connection
+        assert process and connection  # noqa: PT018
+        deadline = time.monotonic() + timeout
+        # A child of the worker may keep the connection open, so its end is not the only sign of a death.
+        with contextlib.suppress(EOFError, OSError):
+            while not self._poll.poll(1000 * max(0, min(deadline - time.monotonic(), _POLL_SECONDS))):
+                if process.poll() is not None:
+                    raise EOFError
+                if time.monotonic() >= deadline:
+                    return self._lost(f"no result within {timeout:g} s", timed_out=True)
+            return connection.recv()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_SECONDS)
+        if (code := process.returncode or 0) < 0:
+            name = next((known.name for known in signal.Signals if known == -code), "SIGNAL")
+            return self._lost(f"the worker died: {name}({code})", number=-code)
+        return self._lost(f"the worker died: EXIT({code})")
 
     def replace_worker(self) -> None:
         """Kill the worker and its descendants. The next call starts a new one."""
+        self._kill()
+        if self._connection:
+            self._poll.unregister(self._connection.fileno())
+            self._connection.close()
+        self._process = self._connection = None
+
+    def stop(self) -> None:
+        """Kill the worker for good. A call under way raises `StoppedError`."""
         with self._lock:
-            executor, self._executor = self._executor, None
-            if executor is None:
-                return
-            # A moment's warning lets compilers remove their temporary files.
-            deadline = time.monotonic() + _GRACE_SECONDS
-            leaders = self._signal_groups(signal.SIGTERM)
-            while any(map(_is_running, leaders)) and time.monotonic() < deadline:
-                time.sleep(0.005)
-            self._kill_groups()
-            executor.shutdown(wait=True, kill_workers=True)
-            self._kill_groups()  # of a worker that was only just starting
+            self._is_stopped = True
+        self._kill()
 
     def close(self) -> None:
-        with self._lock:
-            lifeline, self._lifeline = self._lifeline, None
+        """For when no call is under way any more."""
+        self.stop()
         self.replace_worker()
-        if lifeline is not None:
-            os.close(lifeline)
+        for descriptor in (self._log, *self._lifeline):
+            os.close(descriptor)
 
-    def _start_worker(self) -> None:
-        """A worker that does not come up is no verdict on a target."""
-        for _ in range(_START_ATTEMPTS):
-            try:
-                # Until it has its own session it shares the terminal's Ctrl-C, so it starts deaf to that.
-                # The trackers go first, because starting them unblocks signals.
-                resource_tracker.ensure_running()
-                loky_tracker.ensure_running()
-                before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-                try:
-                    ready = self._submit(os.getpid)
-                finally:
-                    signal.pthread_sigmask(signal.SIG_SETMASK, before)
-                ready.result(_START_SECONDS)
-            except (concurrent.futures.TimeoutError, loky.BrokenProcessPool, ShutdownExecutorError):
-                self.replace_worker()
-            else:
-                return
-        raise ChildProcessError("no worker process could be started")
-
-    def _submit(self, function: Any, *arguments: Any) -> concurrent.futures.Future[Any]:
+    def _spawn(self) -> None:
         with self._lock:
-            if self._lifeline is None:
+            if self._is_stopped:
                 raise StoppedError
-            if self._executor is None:
-                self._executor = loky.ProcessPoolExecutor(
-                    1, initializer=worker.start, initargs=(self._backend, self._folder), env=self._environment
+            self._connection, theirs = multiprocessing.Pipe()
+            self._poll.register(self._connection.fileno(), select.POLLIN)
+            descriptors = theirs.fileno(), self._lifeline[0]
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-c", _PROGRAM, *map(str, descriptors), *sys.path],
+                    env={**os.environ, **self._environment},
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._log,
+                    stderr=self._log,
+                    pass_fds=descriptors,
+                    start_new_session=True,  # its own group, which the terminal's Ctrl-C does not reach
                 )
-            future: concurrent.futures.Future[Any] = self._executor.submit(function, *arguments)
-            return future
 
-    def _signal_groups(self, number: int) -> list[int]:
-        groups = []
-        with contextlib.suppress(FileNotFoundError):
-            groups = list(map(int, (self._folder / "groups").read_text().split()))
-        for group in groups:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(group, number)
-        return groups
+    def _send(self, message: object) -> None:
+        assert self._connection
+        with contextlib.suppress(ConnectionError):  # the worker is dead, as `receive` will find
+            self._connection.send(message)
 
-    def _kill_groups(self) -> None:
-        self._signal_groups(signal.SIGKILL)
-        (self._folder / "groups").unlink(missing_ok=True)
+    def _lost(self, error: str, *, timed_out: bool = False, number: int | None = None) -> Reply:
+        self.replace_worker()
+        if self._is_stopped:
+            raise StoppedError
+        return Reply(None, error, take_log(self._log), timed_out, number)
 
-    def _take_log(self) -> str:
-        """The start and the end of what the worker wrote."""
-        if not (size := self._log.stat().st_size):
-            return ""
-        with self._log.open("r+b") as file:
-            text = file.read(_LOG_HEAD)
-            if size > _LOG_HEAD + _LOG_TAIL:
-                text += f"\n[{size - _LOG_HEAD - _LOG_TAIL:,} bytes left out]\n".encode()
-                file.seek(size - _LOG_TAIL)
-            text += file.read(_LOG_TAIL)
-            file.truncate(0)
-        return text.decode(errors="replace")
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error:
-        return False
+    def _kill(self) -> None:
+        if (process := self._process) is None:
+            return
+        # A moment's warning lets compilers remove their temporary files.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

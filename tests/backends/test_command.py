@@ -76,6 +76,7 @@ def test_a_header_that_the_compiler_read_rebuilds(tmp_path):
     settings = {
         "build": ["cc", "main.c", "-MMD", "-MF", "{out}/d", "-o", "{out}/main"],
         "depfile": "d",
+        "reuse": True,
         "run": ["{out}/main"],
     }
     outcomes = []

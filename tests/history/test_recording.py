@@ -11,7 +11,7 @@ import pytest
 
 from ck_matrix import InputError, Project, RunOptions
 from ck_matrix.history import file
-from tests.helpers import commit_all, edit, plant
+from tests.helpers import commit_all, plant
 from tests.history.nights import night, query, states
 
 REPORTS = ("results.json", "junit.xml", "summary.md", "report.html")
@@ -22,8 +22,8 @@ def runs_and_results(root):
 
 
 def test_a_resumed_and_rerun_run_is_recorded_once(cli, tiny):
+    plant(tiny, "run", "[ -e calm ] || { echo mismatch; exit 0; }")
     commit = commit_all(tiny)
-    plant(tiny, "run", "echo mismatch; exit 0")
     cli("daily", "--budget", 4, "--max-time", 0, root=tiny)
     assert query(tiny, "SELECT revision, stopped FROM run") == [(commit, "the time limit was reached")]
     assert runs_and_results(tiny) == (0, None)
@@ -32,7 +32,7 @@ def test_a_resumed_and_rerun_run_is_recorded_once(cli, tiny):
     assert runs_and_results(tiny) == (1, 4)
     assert sum(entry.failing for entry in states(Project.open(tiny)).values()) == 4
 
-    edit(tiny / "kernel.sh", "echo mismatch; exit 0", ":")
+    (tiny / "calm").touch()
     assert cli("run", "--rerun-failed", root=tiny).exit_code == 0
     assert runs_and_results(tiny) == (1, 4)
     assert query(tiny, "SELECT stopped FROM run") == [(None,)]

@@ -19,7 +19,7 @@ from ck_matrix.load.matrix import load_matrix
 from ck_matrix.resolve.cells import supported_cells
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.run.evidence import unmet
+from ck_matrix.run.judging import unmet_expectations
 
 ROOT = Path(__file__).parents[2]
 
@@ -100,7 +100,7 @@ def build(job, root=ROOT, worker=None):
     worker = worker or _shared_worker(False)
     with tempfile.TemporaryDirectory() as folder:
         built = worker.call(TritonBackend(Context(root)).build, job, Path(folder))
-        return built, built.error or unmet(job.expectations, built, Path(folder))
+        return built, built.error or unmet_expectations(job.expectations, built, Path(folder))
 
 
 def interpret(job, root=ROOT):

@@ -124,4 +124,4 @@ def test_resume_refuses_another_plan_and_a_damaged_journal(cli, tiny, plan, tmp_
     assert "journal.jsonl:3: this line is damaged" in cli("run", "--out", out, "--resume", root=tiny).stderr
     assert len(results_of(out)) == 12
     cli("run", plan, "--out", out, root=tiny)
-    assert len(list(out.glob("journal.*.jsonl"))) == 1  # the unfinished run's results are kept
+    assert (out / "earlier" / "run-1" / "journal.jsonl").is_file()  # the unfinished run's results are kept

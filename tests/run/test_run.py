@@ -115,16 +115,14 @@ def test_a_known_failure_is_reported_until_it_passes(cli, tiny, tmp_path):
     assert run() == (1, {(True, "crashed"), (False, "passed")})
 
 
-@pytest.mark.parametrize(("mend", "flaky"), [("state", True), ("source", False)])
-def test_a_pass_on_a_retry_is_flaky_unless_the_kernel_was_mended(cli, tiny, plan, tmp_path, mend, flaky):
+def test_a_pass_on_a_retry_is_flaky(cli, tiny, plan):
     plant(tiny, "run", f"echo $id >> ran; {on(ids(plan)[3], '[ -e mended ] || { echo mismatch; exit; }')}")
     assert cli("run", plan, root=tiny).exit_code == 1
     (tiny / "mended").touch()
-    if mend == "source":
-        edit(tiny / "kernel.sh", "# Usage", "# Mended. Usage")
     assert cli("run", "--rerun-failed", root=tiny).exit_code == 0
     retried = results_of(tiny / "reports" / "runs" / "latest")[3]
-    assert (retried["status"], retried["flaky"]) == ("passed", flaky)
+    assert retried["status"] == "passed"
+    assert retried["flaky"]
     assert [(run["attempt"], run["status"]) for run in retried["runs"]] == [(1, "wrong"), (2, "passed")]
     assert len((tiny / "ran").read_text().split()) == 13
 
@@ -135,7 +133,7 @@ def test_a_retry_that_runs_nothing_clears_no_failure(cli, tiny, plan):
     assert "12 wrong" in cli("run", "--rerun-failed", "--build-only", root=tiny).stdout
 
 
-def test_an_old_plan_runs_what_the_matrix_still_has(cli, tiny, tmp_path):
+def test_an_old_plan_runs_what_the_matrix_still_has_and_fails(cli, tiny, tmp_path):
     cli(
         "sample",
         "--tier",
@@ -152,7 +150,7 @@ def test_an_old_plan_runs_what_the_matrix_still_has(cli, tiny, tmp_path):
     edit(matrix, "unroll: [1, 2, 4]", "unroll: [1, 2]\n      added: {values: [0, 1], default: 0}")
     edit(matrix, "<= 256", "<= 128")
     edit(matrix, "  scan:", "  scan:\n    supported: false")
-    assert cli("run", tmp_path / "p", "--out", tmp_path / "out", root=tiny).exit_code == 0
+    assert cli("run", tmp_path / "p", "--out", tmp_path / "out", root=tiny).exit_code == 1
     assert {(one["status"], one["error"]) for one in results_of(tmp_path / "out")} == {
         ("passed", ""),
         ("skipped", "The rule fits-register rejects it. The lanes must fit one register."),
@@ -171,7 +169,7 @@ def test_an_old_plan_runs_what_the_matrix_still_has(cli, tiny, tmp_path):
         ('{"format": 1}', "plan.json: not a plan file: the key 'backend' is missing"),
         (
             '{"format": 1, "backend": "b", "axes": 5}',
-            "plan.json: not a plan file: 'int' object is not iterable",
+            "plan.json: not a plan file: in 'axes': Expected `array`, got `int`",
         ),
     ],
     ids=range(6),

@@ -50,6 +50,7 @@ def test_from_a_fault_to_the_end_of_its_quarantine(cli, tiny):
         )
 
     quarantine.unlink()
+    commit_all(tiny)
     assert run_night(5)[0].exit_code == 0
     assert "cells: 7 verified." in cli("history", root=tiny).stdout
     assert "Pass rate" in (latest / "report.html").read_text()

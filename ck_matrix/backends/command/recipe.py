@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import string
 import sys
@@ -13,55 +14,71 @@ from typing import Any
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.targets import Job, Problem, spell
 
-__all__ = ["Recipe", "fill", "placeholders"]
+__all__ = ["CommandRecipe", "fill", "placeholders"]
 
 Command = tuple[str, ...]
 
-_KEYS = ("build", "run", "verdict", "metrics", "assembly", "depfile", "devices")
-_VERDICTS = ("passed", "wrong", "refused")
+_KEYS = ("build", "run", "verdict", "metrics", "assembly", "depfile", "devices", "reuse")
+_VERDICTS = ("passed", "wrong", "refused", "skipped")
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class CommandRecipe:
     build: tuple[Command, ...]
     run: tuple[Command, ...]
-    verdict: Mapping[str, re.Pattern[str]]
-    metrics: Mapping[str, re.Pattern[str]]
+    patterns: Mapping[str, re.Pattern[str]]
+    """What the output is searched for: the verdicts under their own names, and the metrics."""
+    metrics: Mapping[str, str]
+    """The name of each metric, by its key in `patterns`."""
     assembly: str | None
     depfile: str | None
+    reuse: tuple[str, ...] | None
+    """If the matrix vouches for the build's inputs, the further environment variables that it reads."""
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Recipe:
+    def of(cls, settings: Mapping[str, Any]) -> CommandRecipe:
         for key in sorted(set(settings) - set(_KEYS)):
             raise InputError(unknown("setting", key, _KEYS))
-        if "build" not in settings and "run" not in settings:
+        build, run = _commands(settings, "build"), _commands(settings, "run")
+        if not build and not run:
             raise InputError("it needs a `build` or a `run` command")
-        verdict, metrics = _patterns(settings, "verdict"), _patterns(settings, "metrics")
-        for key in sorted(set(verdict) - set(_VERDICTS)):
+        patterns, metrics = _patterns(settings, "verdict"), {}
+        for key in sorted(set(patterns) - set(_VERDICTS)):
             raise InputError(unknown("verdict", key, _VERDICTS))
-        if any(pattern.groups != 1 for pattern in metrics.values()):
-            raise InputError("each pattern under `metrics` needs one group, round the number")
-        files = [str(settings[key]) if key in settings else None for key in ("assembly", "depfile")]
-        return cls(_commands(settings, "build"), _commands(settings, "run"), verdict, metrics, *files)
+        for name, pattern in _patterns(settings, "metrics").items():
+            if pattern.groups != 1:
+                raise InputError("each pattern under `metrics` needs one group, round the number")
+            patterns[f"metric {name}"], metrics[f"metric {name}"] = pattern, name
+        assembly, depfile = (
+            str(settings[key]) if key in settings else None for key in ("assembly", "depfile")
+        )
+        return cls(build, run, patterns, metrics, assembly, depfile, _reuse(settings.get("reuse", False)))
+
+
+def _reuse(setting: Any) -> tuple[str, ...] | None:
+    if isinstance(setting, bool):
+        return () if setting else None
+    if (
+        isinstance(setting, dict)
+        and setting.keys() == {"environment"}
+        and isinstance(setting["environment"], list)
+    ):
+        return tuple(map(str, setting["environment"]))
+    raise InputError("`reuse` is true, false, or {environment: [NAME, ...]}")
 
 
 def _commands(settings: Mapping[str, Any], key: str) -> tuple[Command, ...]:
     """One list of arguments, or a list of such lists."""
     value = settings.get(key, [])
-    commands = value if isinstance(value, list) and all(isinstance(item, list) for item in value) else [value]
-    for command in commands:
-        if (
-            not isinstance(command, list)
-            or not command
-            or any(isinstance(word, list | dict) for word in command)
-        ):
-            hint = (
-                "; quote an argument that starts with {"
-                if isinstance(command, list)
-                else ", never a shell string"
-            )
-            raise InputError(f"`{key}` is a list of arguments{hint}")
-    return tuple(tuple(map(spell, command)) for command in commands)
+    are_several = isinstance(value, list) and all(isinstance(item, list) for item in value)
+    commands = []
+    for command in value if are_several else [value]:
+        if not isinstance(command, list):
+            raise InputError(f"`{key}` is a list of arguments, never a shell string")
+        if not command or any(isinstance(word, list | dict) for word in command):
+            raise InputError(f"`{key}` is a list of arguments; quote an argument that starts with {{")
+        commands.append(tuple(map(spell, command)))
+    return tuple(commands)
 
 
 def _patterns(settings: Mapping[str, Any], key: str) -> dict[str, re.Pattern[str]]:
@@ -75,36 +92,40 @@ def _patterns(settings: Mapping[str, Any], key: str) -> dict[str, re.Pattern[str
 
 
 def placeholders(job: Job, root: Path, folder: Path, problem: Problem | None = None) -> dict[str, Any]:
+    """Of two with one name, the later wins."""
     cell = job.target.cell
-    attributes = {
-        f"{axis}.{name}": value for axis, own in job.attributes.items() for name, value in own.items()
-    }
-    fixed = {"root": root, "out": folder, "python": sys.executable, "id": job.target.id, "op": cell.op}
-    needs = [f"-D{option}={value}" for option, value in job.needs.items()]
-    sizes = problem.sizes if problem else {}
-    return {**fixed, "needs": needs, **cell.values, **attributes, **job.target.params, **job.derived, **sizes}
+    values: dict[str, Any] = {"root": root, "out": folder, "python": sys.executable, "id": job.target.id}
+    values |= {"op": cell.op, "needs": [f"-D{option}={value}" for option, value in job.needs.items()]}
+    values.update(cell.coordinates)
+    for axis, attributes in job.attributes.items():
+        for name, value in attributes.items():
+            values[f"{axis}.{name}"] = value
+    return {**values, **job.target.params, **job.derived, **(problem.sizes if problem else {})}
 
 
 def fill(command: Command, values: Mapping[str, Any]) -> list[str]:
     """A value never splits into several arguments, unless it is a list and stands alone in its argument."""
     words: list[str] = []
     for argument in command:
-        try:
-            pieces = list(string.Formatter().parse(argument))
-        except ValueError:
-            raise InputError(
-                f"{argument!r} has an unpaired brace; write {{{{ or }}}} for a brace itself"
-            ) from None
-        for _, name, _, _ in pieces:
+        word, pieces = "", _pieces(argument)
+        for text, name in pieces:
             if name is not None and name not in values:
                 raise InputError(unknown("placeholder", name, values))
-        if (
-            isinstance(items := values.get(argument[1:-1]), list | tuple)
-            and argument == f"{{{pieces[0][1]}}}"
-        ):
-            words += map(spell, items)
+            word += text if name is None else text + spell(values[name])
+        text, name = pieces[0] if len(pieces) == 1 else ("", None)
+        if name is not None and not text and isinstance(values[name], list | tuple):
+            words += map(spell, values[name])
         else:
-            words.append(
-                "".join(text + ("" if name is None else spell(values[name])) for text, name, _, _ in pieces)
-            )
+            words.append(word)
     return words
+
+
+@functools.lru_cache(maxsize=4096)
+def _pieces(argument: str) -> list[tuple[str, str | None]]:
+    """Each stretch of plain text, with the name of the placeholder after it."""
+    try:
+        return [(text, name) for text, name, _, _ in string.Formatter().parse(argument)]
+    except ValueError:
+        raise InputError(
+            f"{argument!r} has an unpaired brace; write {{{{ or }}}} for a brace itself"
+        ) from None

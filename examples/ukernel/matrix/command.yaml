@@ -8,6 +8,8 @@ backends:
       verdict: {passed: ^correct$, wrong: ^mismatch}
       # This, and not `sources`, tracks the header: the matrix must load before the header can be written.
       depfile: kernel.d
+      # The sources, the depfile and the compiler are all that a build reads, so builds may be cached.
+      reuse: true
 
 rules:
   nibbles-fill-bytes:

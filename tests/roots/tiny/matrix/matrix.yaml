@@ -31,6 +31,7 @@ backends:
     settings:
       build: [sh, kernel.sh, build, "{out}", "{id}"]
       run: [sh, kernel.sh, run, "{out}", "{id}", "{length}"]
+      reuse: true
       verdict: {passed: ^correct$, wrong: ^mismatch, refused: ^unsupported}
       metrics: {latency_ms: '^took (\S+) ms'}
 
