@@ -23,7 +23,7 @@ from ck_matrix.model.trends import Trend
 from ck_matrix.resolve.cells import supported_cells
 from ck_matrix.resolve.points import Codes, Points
 from ck_matrix.resolve.targets import Resolver
-from ck_matrix.sample.tuples import Tuples, valid_tuples
+from ck_matrix.sample.tuples import count_tuples
 
 __all__ = [
     "STATES",
@@ -234,7 +234,7 @@ def _cell_coverage(store: HistoryStore, resolver: Resolver, cell: Cell, rows: Se
     points = resolver.points(cell)
     if not points.count:
         return Coverage()
-    valid_pairs = valid_tuples(points, 2)
+    valid_pairs = points.count_combinations(2)
     if not rows:
         return Coverage(Share(0, 1), Share(0, points.count), Share(0, valid_pairs))
 
@@ -252,7 +252,7 @@ def _cell_coverage(store: HistoryStore, resolver: Resolver, cell: Cell, rows: Se
 
 
 def _count_pairs(points: Points, codes: Codes) -> int:
-    return len(Tuples(points.sizes, points.varying, 2).distinct(len(codes), codes.__getitem__))
+    return count_tuples(points, codes, 2)
 
 
 def _trends(store: HistoryStore, last_night: RecordedRun) -> list[Trend]:

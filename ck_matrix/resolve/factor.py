@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import bisect
 import functools
 import itertools
 import math
@@ -12,9 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ck_matrix.resolve.points import FREE, Codes, Positions
+from ck_matrix.resolve.points import FREE, Codes, Positions, ValueTable, tabulate_values
 
 __all__ = ["Factor", "TableFactor"]
+
+_MOST_DONORS = 512
+"""The rows of a table among which a repair looks for the nearest."""
 
 
 class Factor(abc.ABC):
@@ -28,16 +32,29 @@ class Factor(abc.ABC):
         self.sizes = sizes
         self.count = count
 
-    @functools.cached_property
+    @property
+    @abc.abstractmethod
     def value_counts(self) -> tuple[int, ...]:
         """For each parameter, how many of its values some valid combination has."""
-        return tuple(len(self.combinations((column,))) for column in range(len(self.sizes)))
 
     @abc.abstractmethod
     def nth(self, positions: Positions) -> Codes: ...
 
     @abc.abstractmethod
     def positions(self, codes: Codes) -> Positions: ...
+
+    @abc.abstractmethod
+    def contains(self, codes: Codes) -> NDArray[np.bool_]: ...
+
+    @abc.abstractmethod
+    def accepts(self, codes: Sequence[int]) -> bool:
+        """`contains` for one combination, without NumPy's overhead."""
+
+    @abc.abstractmethod
+    def value_table(self, strength: int) -> ValueTable: ...
+
+    @abc.abstractmethod
+    def repair(self, codes: Codes, keep: tuple[int, ...], costs: NDArray[Any]) -> Codes: ...
 
     @abc.abstractmethod
     def combinations(self, columns: tuple[int, ...]) -> Codes:
@@ -66,9 +83,28 @@ class TableFactor(Factor):
     def positions(self, codes: Codes) -> Positions:
         return _find(self.keys, np.ravel_multi_index(tuple(codes.T), self.sizes))
 
+    def contains(self, codes: Codes) -> NDArray[np.bool_]:
+        return self.positions(codes) >= 0
+
+    def accepts(self, codes: Sequence[int]) -> bool:
+        key = 0
+        for code, size in zip(codes, self.sizes, strict=True):
+            key = key * size + code
+        place = bisect.bisect_left(self.keys.data, key)
+        return place < self.count and self.keys.data[place] == key
+
+    def value_table(self, strength: int) -> ValueTable:
+        return tabulate_values(self.sizes, strength, self.combinations)
+
+    def repair(self, codes: Codes, keep: tuple[int, ...], costs: NDArray[Any]) -> Codes:
+        donors = _rows_with(self, keep, tuple(codes[0, keep].tolist()))
+        prices = np.einsum("rdc,rc->rd", codes[:, None, :] != donors, costs)
+        nearest: Codes = donors[prices.argmin(axis=1)]
+        return nearest
+
     @functools.cached_property
     def value_counts(self) -> tuple[int, ...]:
-        return tuple(_count_distinct(column) for column in self._columns)
+        return tuple(_count_distinct(column) for column in self.columns)
 
     def combinations(self, columns: tuple[int, ...]) -> Codes:
         return _first_rows(self, columns)[1][:, columns]
@@ -98,14 +134,14 @@ class TableFactor(Factor):
 
     def keys_in(self, columns: Sequence[int]) -> NDArray[np.int64]:
         """For each row, its position in the cross product of just these columns."""
-        keys = self._columns[columns[0]].astype(np.int64)
+        keys = self.columns[columns[0]].astype(np.int64)
         for column in columns[1:]:
             keys *= self.sizes[column]
-            keys += self._columns[column]
+            keys += self.columns[column]
         return keys
 
     @functools.cached_property
-    def _columns(self) -> list[NDArray[Any]]:
+    def columns(self) -> list[NDArray[Any]]:
         """The codes, a column at a time, each in the smallest type that holds it."""
         columns = []
         for column, size in enumerate(self.sizes):
@@ -119,6 +155,17 @@ def _first_rows(table: TableFactor, columns: tuple[int, ...]) -> tuple[NDArray[n
     """The sorted keys of the combinations in some of a table's columns, and the first row that has each."""
     keys, rows = np.unique(table.keys_in(columns), return_index=True)
     return keys, table.nth(rows)
+
+
+@functools.lru_cache(maxsize=1024)
+def _rows_with(table: TableFactor, columns: tuple[int, ...], codes: tuple[int, ...]) -> Codes:
+    """The rows that have these codes, or a sample of them."""
+    rows = np.arange(table.count)
+    for column, code in zip(columns, codes, strict=True):
+        rows = rows[table.columns[column][rows] == code]
+    if len(rows) > _MOST_DONORS:
+        rows = rows[np.random.RandomState(0).randint(len(rows), size=_MOST_DONORS)]
+    return table.nth(rows)
 
 
 def _find(sorted_keys: NDArray[np.int64], wanted: Any) -> Positions:

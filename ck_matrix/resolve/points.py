@@ -10,7 +10,7 @@ from __future__ import annotations
 import abc
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from ck_matrix.model.targets import Scalar
 
-__all__ = ["FREE", "Codes", "Points", "Positions"]
+__all__ = [
+    "FREE",
+    "Codes",
+    "Points",
+    "Positions",
+    "ValueTable",
+    "position_type",
+    "tabulate_values",
+    "value_starts",
+]
 
 Codes = NDArray[np.intp]
 """A row for each point and a column for each parameter."""
@@ -26,17 +35,42 @@ Codes = NDArray[np.intp]
 Positions = NDArray[Any]
 """Places in the order of the points: 64-bit integers where those suffice, and Python's own beyond."""
 
+ValueTable = NDArray[np.bool_]
+"""Flags indexed by value number. Values are numbered straight through all parameters; see `value_starts`."""
+
 FREE = -1
 """The code of a parameter that a partial point leaves open, and of a value that the space does not list."""
 
 
+def position_type(count: int) -> Any:
+    return np.int64 if count < 1 << 63 else object
+
+
+def value_starts(sizes: Sequence[int]) -> NDArray[np.intp]:
+    """The number of each parameter's first value. Adding these to codes gives value numbers."""
+    return np.cumsum([0, *sizes], dtype=np.intp)[:-1]
+
+
+def tabulate_values(
+    sizes: Sequence[int], strength: int, combinations: Callable[[tuple[int, ...]], Codes]
+) -> ValueTable:
+    """A `value_table`, from a function that gives the valid codes of any few columns."""
+    table = np.zeros((sum(sizes),) * strength, bool)
+    starts = value_starts(sizes)
+    for columns in itertools.combinations(range(len(sizes)), strength):
+        values = combinations(columns) + starts[list(columns)]
+        for ordered in itertools.permutations(values.T):
+            table[ordered] = True
+    return table
+
+
 class Points(abc.ABC):
-    """The points have a fixed order, which depends only on which of them are valid."""
+    """The points have a fixed order, which does not depend on the order of files, rules or values."""
 
     def __init__(self, params: Mapping[str, Sequence[Scalar]], count: int) -> None:
         self.params = params
         self.count = count
-        self.position_type: Any = np.int64 if count < 1 << 63 else object
+        self.position_type = position_type(count)
 
     @functools.cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -64,10 +98,7 @@ class Points(abc.ABC):
     def complete(self, partial: Codes, random: np.random.RandomState) -> Codes:
         """Fill in the `FREE` codes so that each row is valid. A row that cannot be completed is left out."""
 
-    @property
-    def linked_columns(self) -> Sequence[Sequence[int]]:
-        """The columns in groups, such that what is valid in one group does not depend on another."""
-        return [range(len(self.params))]
+    # The rest follows from the methods above. A subclass overrides one only to answer it faster or better.
 
     def count_combinations(self, strength: int) -> int:
         """How many combinations of values of `strength` varying parameters occur in a valid point."""
@@ -75,6 +106,25 @@ class Points(abc.ABC):
         for columns in itertools.combinations(self.varying, strength):
             total += len(self.combinations(columns))
         return total
+
+    def value_table(self, strength: int) -> ValueTable:
+        """Which values of `strength` (2 or 3) different parameters occur together, in any order."""
+        return tabulate_values(self.sizes, strength, lambda columns: self.combinations(columns)[:, columns])
+
+    def accepts_edit(self, point: Sequence[int], column: int) -> bool:
+        """Whether the codes of one point, which was valid until `column` was changed, are still valid."""
+        return bool(self.contains(np.array([point]))[0])
+
+    def repair(self, codes: Codes, keep: Sequence[int], costs: NDArray[Any]) -> Codes:
+        """Make each row valid by changing other columns than `keep`, at a low sum of the changes' `costs`.
+
+        All rows have the same codes in `keep`, and some valid point has them too.
+        """
+        partial = np.full_like(codes, FREE)
+        partial[:, keep] = codes[:, keep]
+        return np.where(
+            self.contains(codes)[:, None], codes, self.complete(partial, np.random.RandomState(0))
+        )
 
     def random_positions(self, size: int, random: np.random.RandomState) -> Positions:
         """Independent uniform draws."""

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ck_matrix.model.targets import Scalar
 from ck_matrix.resolve.factor import Factor
-from ck_matrix.resolve.points import FREE, Codes, Points, Positions
+from ck_matrix.resolve.points import FREE, Codes, Points, Positions, ValueTable, value_starts
 
 __all__ = ["ProductPoints", "no_points"]
 
@@ -36,9 +37,13 @@ class ProductPoints(Points):
         """Each factor with its parameters' columns."""
         self._place_of: dict[int, tuple[int, int]] = {}
         """For each column, the index of its factor and its column within that factor."""
+        self._constrained: dict[int, tuple[Factor, list[int]]] = {}
+        """By index, the factors that rule something out. In a wide space most do not."""
         for index, factor in enumerate(factors):
             columns = [column_of[name] for name in factor.names]
             self._factors.append((factor, columns))
+            if factor.count < math.prod(factor.sizes):
+                self._constrained[index] = factor, columns
             for inner_column, column in enumerate(columns):
                 self._place_of[column] = index, inner_column
 
@@ -50,10 +55,6 @@ class ProductPoints(Points):
             if values > 1:
                 varying[column] = values
         return varying
-
-    @functools.cached_property
-    def linked_columns(self) -> Sequence[Sequence[int]]:
-        return [columns for _, columns in self._factors]
 
     def nth(self, positions: ArrayLike) -> Codes:
         rest = np.asarray(positions, self.position_type)
@@ -71,6 +72,52 @@ class ProductPoints(Points):
             is_valid &= digits >= 0
             positions = positions * factor.count + digits.astype(self.position_type, copy=False)
         return np.where(is_valid, positions, -1)
+
+    def contains(self, codes: Codes) -> NDArray[np.bool_]:
+        is_valid: NDArray[np.bool_] = (codes >= 0).all(axis=1) & (self.count > 0)
+        for factor, columns in self._constrained.values():
+            is_valid &= factor.contains(np.maximum(codes[:, columns], 0))
+        return is_valid
+
+    def accepts_edit(self, point: Sequence[int], column: int) -> bool:
+        index = self._place_of[column][0]
+        if index not in self._constrained:
+            return True
+        factor, columns = self._constrained[index]
+        return factor.accepts([point[linked] for linked in columns])
+
+    def repair(self, codes: Codes, keep: Sequence[int], costs: NDArray[Any]) -> Codes:
+        repaired = codes.copy()
+        for factor, columns in self._constrained.values():
+            broken = np.flatnonzero(~factor.contains(codes[:, columns]))
+            if len(broken):
+                part = np.ix_(broken, columns)
+                inner_keep = tuple(columns.index(column) for column in keep if column in columns)
+                repaired[part] = factor.repair(codes[part], inner_keep, costs[part])
+        return repaired
+
+    def value_table(self, strength: int) -> ValueTable:
+        # Values of different factors go together if each is valid by itself.
+        column_of = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        table: ValueTable = column_of[:, None] != column_of
+        for factor, values in self._constrained_values():
+            unused = values[~factor.value_table(1)]
+            table[unused, :] = table[:, unused] = False
+            table[np.ix_(values, values)] = factor.value_table(2)
+        if strength == 3:
+            # Likewise a triple is valid if its pairs are, unless it lies wholly in one factor.
+            table = table[:, :, None] & table[:, None, :] & table
+            for factor, values in self._constrained_values():
+                if len(factor.sizes) >= 3:
+                    table[np.ix_(values, values, values)] = factor.value_table(3)
+        return table
+
+    def _constrained_values(self) -> Iterator[tuple[Factor, NDArray[np.intp]]]:
+        """Each factor that rules something out, with the numbers that its values have in the whole space."""
+        starts = value_starts(self.sizes)
+        for factor, columns in self._constrained.values():
+            ranges = [starts[column] + np.arange(self.sizes[column]) for column in columns]
+            yield factor, np.concatenate(ranges)
 
     def combinations(self, columns: Sequence[int]) -> Codes:
         wanted: dict[int, dict[int, int]] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,24 +20,20 @@ from ck_matrix.model.overrides import SpaceOverrides
 from ck_matrix.model.spaces import Formula, Rule, Space
 from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
-from ck_matrix.resolve.factor import TableFactor
-from ck_matrix.resolve.join import Linked, UndefinedRuleError, split
+from ck_matrix.resolve.factor import Factor, TableFactor
+from ck_matrix.resolve.join import Linked, TooHardError, UndefinedRuleError, split
 from ck_matrix.resolve.points import Codes, Points
 from ck_matrix.resolve.product import ProductPoints, no_points
+from ck_matrix.resolve.solve import count_valid, solve
 
-__all__ = ["MAX_CANDIDATES", "MAX_LINKED_POINTS", "CellSpace", "Resolver"]
-
-MAX_CANDIDATES = 10**9
-"""Raw combinations of one space."""
-MAX_LINKED_POINTS = 50_000_000
-"""Valid combinations of parameters that rules link, for anything but counting."""
+__all__ = ["CellSpace", "Resolver"]
 
 _BATCH = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class CellSpace:
-    """The raw points of a cell, and what is left there of each rule."""
+    """A space in one cell: its raw points, the candidates, and what is left there of each rule."""
 
     binding: Binding
     params: Mapping[str, tuple[Scalar, ...]]
@@ -44,42 +41,61 @@ class CellSpace:
     listed: TableFactor | None
     """Combinations that a config gives one by one."""
 
-    def parts(self, rules: int | None = None) -> list[Linked] | None:
-        """The independent parts under the first `rules` rules, or None where one of them rejects the cell."""
-        chosen = self.rules[:rules]
-        fixed = [(rule, evaluate(node, {}).truth()) for rule, node in chosen if not node.names]
-        if any(not outcome.array() and not outcome.first_fault() for _, outcome in fixed):
-            return None
-        for rule, outcome in fixed:
-            self.binding.checked(rule.formula, outcome, rules is None)
-        free = {
-            name: own for name, own in self.params.items() if not self.listed or name not in self.listed.names
-        }
-        return split(free, [node for _, node in chosen if node.names], is_strict=rules is None)
+    def groups(self, rules: int | None = None) -> list[Linked] | None:
+        """The groups of linked parameters, or None where a rule rejects the whole cell.
+
+        Given a number, only the first so many rules apply, and they accept a point where they have no value.
+        """
+        is_strict = rules is None
+        nodes, settled = [], []
+        for rule, node in self.rules[:rules]:
+            if node.names:
+                nodes.append(node)
+                continue
+            # The cell's values alone decide this rule.
+            outcome = evaluate(node, {}).truth()
+            if not outcome.array() and not outcome.first_fault():
+                return None
+            settled.append((rule, outcome))
+        # Only now is a rule with no value an error, since no other has rejected the cell.
+        for rule, outcome in settled:
+            self.binding.checked(rule.formula, outcome, is_strict)
+
+        params = dict(self.params)
+        for name in self.listed.names if self.listed else ():
+            del params[name]
+        return split(params, nodes, is_strict)
 
     def count(self, rules: int | None = None) -> int:
-        if (parts := self.parts(rules)) is None:
+        groups = self.groups(rules)
+        if groups is None:
             return 0
-        with self.naming_the_rule():
-            return math.prod(part.count() for part in parts) * (len(self.listed.keys) if self.listed else 1)
+        with self.locating_errors():
+            return math.prod(map(count_valid, groups)) * (self.listed.count if self.listed else 1)
 
     def removed(self) -> list[tuple[Rule, int]]:
         """How many candidates each rule takes from those that the rules before it left."""
-        left = [self.count(rules) for rules in range(len(self.rules) + 1)]
-        return [(rule, left[place] - left[place + 1]) for place, (rule, _) in enumerate(self.rules)]
+        removed = []
+        before = self.count(0)
+        for applied, (rule, _) in enumerate(self.rules, 1):
+            after = self.count(applied)
+            removed.append((rule, before - after))
+            before = after
+        return removed
 
     def emptying_rule(self) -> Rule | None:
         """The rule that takes the last candidate, where none is left."""
         if self.count():
             return None
-        return next(rule for place, (rule, _) in enumerate(self.rules, 1) if not self.count(place))
+        return next(rule for applied, (rule, _) in enumerate(self.rules, 1) if not self.count(applied))
 
     def can_hold(self, condition: Node) -> bool:
         """Whether some candidate meets the condition, whatever the rules say."""
         if not condition.names:
             return condition.value is not False
-        own = tuple((name, self.params[name]) for name in condition.names)
-        return Linked(own, (condition,), is_strict=False).count() > 0
+        params = tuple((name, self.params[name]) for name in condition.names)
+        with self.locating_errors():
+            return count_valid(Linked(params, (condition,), is_strict=False)) > 0
 
     def narrowed(self, condition: Formula | None) -> CellSpace:
         """With `condition` as one more rule."""
@@ -89,17 +105,24 @@ class CellSpace:
         return dataclasses.replace(self, rules=[*self.rules, extra])
 
     def rejecting(self, point: Mapping[str, Scalar]) -> Rule | None:
+        """The first rule that is false at the point."""
         columns = columns_of([point])
-        outcomes = [(rule, evaluate(node, columns).truth()) for rule, node in self.rules]
-        return next((rule for rule, own in outcomes if not own.array().all() and not own.first_fault()), None)
+        for rule, node in self.rules:
+            outcome = evaluate(node, columns).truth()
+            if not outcome.array().all() and not outcome.first_fault():
+                return rule
+        return None
 
     @contextlib.contextmanager
-    def naming_the_rule(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
+        """Turn a solver's error into one with the file and line of the rule, or else of the space."""
         try:
             yield
-        except UndefinedRuleError as error:
-            rule = next(rule for rule, node in self.rules if node is error.rule)
-            raise self.binding.error(rule.formula, str(error)) from None
+        except (UndefinedRuleError, TooHardError) as error:
+            for rule, node in self.rules:
+                if node is error.rule:
+                    raise self.binding.error(rule.formula, str(error)) from None
+            raise InputError(f"for {self.binding.cell}: {error}", self.binding.space.location) from None
 
 
 class Resolver:
@@ -110,7 +133,8 @@ class Resolver:
     ) -> None:
         self.matrix, self.config = matrix, config
         self.backend = matrix.backend(backend).name
-        self._factors: dict[Linked, TableFactor] = {}
+        self._factors: dict[Linked, Factor] = {}
+        self._tables: dict[object, TableFactor] = {}
         self._points: dict[object, Points] = {}
         self._by_cell: dict[Cell, Points] = {}
 
@@ -124,17 +148,18 @@ class Resolver:
             return None
         params = {name: param.values for name, param in space.params.items()}
         listed, rules = None, space.rules
+        # A config's own list of combinations replaces those parameters' values, and the rules on them.
         given = self.config.points_of(cell) if self.config else ()
         if given and set(given[0]) <= set(params):
             names = tuple(sorted(given[0]))
-            params |= {name: in_order(point[name] for point in given) for name in names}
+            codes = []
+            for name in names:
+                values = [point[name] for point in given]
+                params[name] = in_order(values)
+                codes.append(list(map(params[name].index, values)))
             sizes = tuple(len(params[name]) for name in names)
-            codes = tuple([params[name].index(point[name]) for point in given] for name in names)
             listed = TableFactor(names, sizes, np.unique(np.ravel_multi_index(codes, sizes)))
             rules = tuple(rule for rule in rules if set(names).isdisjoint(rule.formula.node.names))
-        if (raw := math.prod(map(len, params.values()))) > MAX_CANDIDATES:
-            message = f"about 10^{math.log10(raw):.0f} raw combinations, past the limit of {MAX_CANDIDATES:,}"
-            raise InputError(message, space.location)
         binding = Binding(self.matrix, space, cell)
         return CellSpace(binding, params, [(rule, binding.node(rule.formula.node)) for rule in rules], listed)
 
@@ -159,37 +184,32 @@ class Resolver:
         return Target.many(self.backend, cell, self.points(cell).decode(codes), space.defaults)
 
     def all_targets(self, cell: Cell) -> Iterator[Target]:
-        count = self.points(cell).count
-        for start in range(0, count, _BATCH):
-            yield from self.targets(cell, np.arange(start, min(start + _BATCH, count)))
+        points = self.points(cell)
+        for start in range(0, points.count, _BATCH):
+            yield from self.targets_at(cell, points.nth(range(start, min(start + _BATCH, points.count))))
 
     def _resolve(self, cell: Cell) -> Points:
-        candidates = self.candidates(cell)
-        if candidates is None or (parts := candidates.parts()) is None:
+        cell_space = self.candidates(cell)
+        if cell_space is None or (groups := cell_space.groups()) is None:
             return no_points()
-        with candidates.naming_the_rule():
-            factors = [self._factor(part, candidates.binding.space) for part in parts]
-        factors += [candidates.listed] if candidates.listed else []
-        count = math.prod(len(factor.keys) for factor in factors)
-        points = ProductPoints(candidates.params, factors) if count else no_points()
-        return self._points.setdefault((repr(points.params), *factors), points)
+        with cell_space.locating_errors():
+            factors = list(map(self._factor, groups))
+        if cell_space.listed:
+            factors.append(cell_space.listed)
+        if not all(factor.count for factor in factors):
+            return no_points()
+        # The values go in as text, because 1, 1.0 and true are equal but give different targets.
+        key = (repr(cell_space.params), *factors)
+        if key not in self._points:
+            self._points[key] = ProductPoints(cell_space.params, factors)
+        return self._points[key]
 
-    def _factor(self, part: Linked, space: Space) -> TableFactor:
-        if part not in self._factors:
-            pieces, size = [np.zeros(0, np.int64)], 0
-            for piece in part.positions():
-                pieces.append(piece)
-                if (size := size + len(piece)) > MAX_LINKED_POINTS:
-                    raise InputError(
-                        f"past the limit of {MAX_LINKED_POINTS:,} valid combinations", space.location
-                    )
-            keys = np.concatenate(pieces)
-            keys.sort()
+    def _factor(self, linked: Linked) -> Factor:
+        if linked not in self._factors:
+            factor = solve(linked)
             # Different rules often leave the same points. With one table, the sampler does their work once.
-            twins = (own for other, own in self._factors.items() if other.params == part.params)
-            names, lists = zip(*part.params, strict=True)
-            self._factors[part] = next(
-                (twin for twin in twins if np.array_equal(twin.keys, keys)),
-                TableFactor(names, tuple(map(len, lists)), keys),
-            )
-        return self._factors[part]
+            if isinstance(factor, TableFactor):
+                content = linked.params, hashlib.sha256(factor.keys.data).digest()
+                factor = self._tables.setdefault(content, factor)
+            self._factors[linked] = factor
+        return self._factors[linked]

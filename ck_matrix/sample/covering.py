@@ -2,124 +2,68 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ck_matrix.errors import InputError
-from ck_matrix.resolve.points import Codes, Points
-from ck_matrix.sample.fill import WHOLE_POOL
-from ck_matrix.sample.greedy import CandidatePool, GreedyCover
-from ck_matrix.sample.tuples import Tuples, points_for_missing_tuples
+from ck_matrix.resolve.points import Points
+from ck_matrix.sample.construct import ConstructingCover
+from ck_matrix.sample.greedy import WHOLE_POOL, PoolCover, is_narrow
+from ck_matrix.sample.local_search import LocalSearch
 
-__all__ = ["MAX_TUPLES", "covering_points"]
+__all__ = ["MAX_TUPLES", "MAX_VALUES", "covering_points"]
 
 MAX_TUPLES = 1_000_000
-"""Combinations in one cell, valid or not."""
+"""Valid combinations in a cell of few parameters, where they would need a great many targets."""
+MAX_VALUES = {2: 4096, 3: 512}
+"""By strength, the listed values of a cell of many parameters, which has a table of all their tuples."""
 
-_DONORS = 24
+# The search is bounded by steps and never by the clock, so that a plan is the same on any machine.
+_WORK = 25_000_000
+"""Tuples that the searches of one plan may look at, by default."""
+_STEP_OVERHEAD = 150
+"""The rest of a step's work, in the same unit."""
+_FEWEST_STEPS = 500
 
 
-def covering_points(points: Points, strength: int, steps: int, random: np.random.RandomState) -> list[int]:
-    """The search stops after `steps` moves, or at a size that cannot be beaten."""
+def covering_points(
+    points: Points, strength: int, steps: int | None, searches: int, random: np.random.RandomState
+) -> list[int]:
+    """Positions of points. With no `steps`, the default effort is shared among so many `searches`."""
     if len(points.varying) <= strength:
-        return list(range(points.count))
-    tuples = Tuples(points.sizes, points.varying, strength)
-    if tuples.size > MAX_TUPLES:
+        _check_tuples(points.count)
+        return list(range(points.count))  # each point is a tuple of its own
+    cover = _new_cover(points, strength, random)
+    rows = []
+    while (point := cover.take_next()) is not None:
+        rows.append(point)
+
+    search = LocalSearch(points, strength, np.array(rows), random)
+    if steps is None:
+        # An edit changes the tuples that its entry forms with the rest of the row.
+        step_work = _STEP_OVERHEAD + math.comb(len(points.varying) - 1, strength - 1)
+        smallest = search.run(max(_FEWEST_STEPS, _WORK // step_work // searches), may_give_up=True)
+    else:
+        smallest = search.run(steps, may_give_up=False)
+    return list(dict.fromkeys(points.positions(smallest).tolist()))
+
+
+def _new_cover(points: Points, strength: int, random: np.random.RandomState) -> PoolCover | ConstructingCover:
+    values = sum(points.sizes)
+    fits_table = values <= MAX_VALUES[strength]
+    if is_narrow(points):
+        _check_tuples(points.count_combinations(strength))
+        if points.count <= WHOLE_POOL or not fits_table:
+            return PoolCover(points, (strength,), random)
+    elif not fits_table:
         raise InputError(
-            f"a cell has {tuples.size:,} combinations to cover, past the limit of {MAX_TUPLES:,}"
+            f"a cell's parameters have {values:,} values in all, "
+            f"past the limit of {MAX_VALUES[strength]:,} for strength {strength}"
         )
-    numbers = np.arange(min(points.count, WHOLE_POOL))
-    if points.count > WHOLE_POOL:
-        numbers = random.randint(points.count, size=WHOLE_POOL, dtype=np.int64)
-        numbers = np.union1d(numbers, points_for_missing_tuples(points, strength, numbers, random))
-    pool = points.nth(numbers)
-    cover = GreedyCover(CandidatePool(pool, points.sizes, points.varying, [strength]), [], random)
-    rows = list(iter(lambda: cover.take_best(range(len(pool))), None))
-    best: list[int] = points.positions(_Search(points, tuples, pool, pool[rows], random).run(steps)).tolist()
-    return list(dict.fromkeys(best))
+    return ConstructingCover(points, (strength,), random)
 
 
-class _Search:
-    """Drops a row, then edits the others until they cover everything again.
-
-    Each move brings in one missing tuple at the least loss. A tuple weighs more the longer it has been
-    missing, which pushes the search out of dead ends.
-    """
-
-    def __init__(
-        self, points: Points, tuples: Tuples, pool: Codes, rows: Codes, random: np.random.RandomState
-    ):
-        self.points, self.tuples, self.pool, self.rows, self.random = points, tuples, pool, rows, random
-        self.keys = tuples.keys(rows).astype(np.intp)
-        self.times = np.bincount(self.keys.ravel(), minlength=tuples.size)
-        self.valid = np.flatnonzero(self.times)
-        self.weights = np.ones(tuples.size, np.int64)
-        self.last_edit = np.full(len(rows), -10)
-        self.factor_of = np.zeros(rows.shape[1], np.intp)
-        for factor, columns in enumerate(points.linked_columns):
-            self.factor_of[columns] = factor
-        self.edits = np.array(
-            [(column, code) for column in points.varying for code in range(points.sizes[column])]
-        )
-
-    def run(self, steps: int) -> Codes:
-        fewest_possible = np.diff(self.valid.searchsorted(self.tuples.starts)).max()
-        best = self.rows
-        for step in range(steps + 1):
-            missing = self.valid[self.times[self.valid] == 0]
-            if len(missing):
-                self.weights[missing] += 1
-                self._bring_in(int(missing[self.random.randint(len(missing))]), step)
-                continue
-            best = self.rows.copy()
-            if len(best) == fewest_possible:
-                break
-            row = int((self.times[self.keys] == 1).sum(axis=1).argmin())
-            self.times[self.keys[row]] -= 1
-            self.rows, self.keys, self.last_edit = (
-                np.delete(array, row, 0) for array in (best, self.keys, self.last_edit)
-            )
-        return best
-
-    def _bring_in(self, key: int, step: int) -> None:
-        owners, moves = self._moves(*self.tuples.decode(key), step)
-        new, old = self.tuples.keys(moves).astype(np.intp), self.keys[owners]
-        gained = (self.weights[new] * (self.times[new] == 0)).sum(axis=1)
-        lost = (self.weights[old] * ((self.times[old] == 1) & (new != old))).sum(axis=1)
-        scores = gained - lost
-        ties = np.flatnonzero(scores == scores.max())
-        move = ties[self.last_edit[owners[ties]].argmin()]
-        row = owners[move]
-        self.times[self.keys[row]] -= 1
-        self.times[new[move]] += 1
-        self.rows[row], self.keys[row], self.last_edit[row] = moves[move], new[move], step
-
-    def _moves(self, columns: Codes, codes: Codes, step: int) -> tuple[Codes, Codes]:
-        """Small edits that give a row the tuple and leave it valid: the rows' indices, and the results."""
-        rested = np.flatnonzero(self.last_edit < step - min(2, len(self.rows) - 1))
-        distances = (self.rows[rested][:, columns] != codes).sum(axis=1)
-        owners = rested[distances <= distances.min()]
-        moves = self.rows[owners]
-        moves[:, columns] = codes
-        is_valid = self.points.positions(moves) >= 0
-        if is_valid.all():
-            return owners, moves
-        # An edit that breaks a rule may be mended by a second one.
-        is_linked = (self.factor_of[:, None] == self.factor_of[columns]).any(axis=1)
-        is_free = is_linked.copy()
-        is_free[columns] = False
-        edits = self.edits[is_free[self.edits[:, 0]]]
-        mended = moves[~is_valid].repeat(len(edits), axis=0)
-        tiled = np.tile(edits, (int((~is_valid).sum()), 1))
-        mended[np.arange(len(mended)), tiled[:, 0]] = tiled[:, 1]
-        works = self.points.positions(mended) >= 0
-        if is_valid.any() or works.any():
-            menders = owners[~is_valid].repeat(len(edits))[works]
-            return np.concatenate([owners[is_valid], menders]), np.concatenate(
-                [moves[is_valid], mended[works]]
-            )
-        # Failing that, take all the linked parameters from a valid point that has the tuple.
-        donors = self.random.permutation(self.pool[(self.pool[:, columns] == codes).all(axis=1)])[:_DONORS]
-        owners = owners.repeat(len(donors))
-        return owners, np.where(
-            is_linked, np.tile(donors, (len(owners) // len(donors), 1)), self.rows[owners]
-        )
+def _check_tuples(tuples: int) -> None:
+    if tuples > MAX_TUPLES:
+        raise InputError(f"a cell has {tuples:,} combinations to cover, past the limit of {MAX_TUPLES:,}")

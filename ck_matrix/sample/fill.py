@@ -6,7 +6,6 @@ the most pairs of values that today's points lack, and among those to the one wi
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,15 +13,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ck_matrix.model.targets import Cell
-from ck_matrix.resolve.points import Points, Positions
-from ck_matrix.sample.greedy import CandidatePool, GreedyCover
+from ck_matrix.resolve.points import Codes, Points, Positions
+from ck_matrix.sample.construct import ConstructingCover, affordable_strengths
+from ck_matrix.sample.greedy import WHOLE_POOL, CandidatePool, GreedyCover, is_narrow, whole_pool
 from ck_matrix.sample.rotation import Rotation, generator
 from ck_matrix.sample.tuples import points_for_missing_tuples
 
-__all__ = ["WHOLE_POOL", "CellPicks", "fill_free_slots"]
+__all__ = ["CellPicks", "fill_free_slots"]
 
-WHOLE_POOL = 8192
-"""A cell of up to this many points offers them all as candidates; a larger one offers a sample."""
 _SAMPLED_POOL = 4096
 _SHARED_POOL = 384
 """The candidates of each cell, where cells are filled together."""
@@ -56,7 +54,10 @@ class CellPicks:
 
 def fill_free_slots(cells: Sequence[CellPicks], seed: int) -> None:
     """Use up every free slot. `cells` are those of one op on one device."""
-    thin = [picks for picks in cells if _is_thin(picks) and picks.points.params == cells[0].points.params]
+    thin = []
+    for picks in cells:
+        if _is_thin(picks) and is_narrow(picks.points) and picks.points.params == cells[0].points.params:
+            thin.append(picks)
     if len(thin) < 2:
         thin = []
     if any(picks.free for picks in thin):
@@ -64,19 +65,14 @@ def fill_free_slots(cells: Sequence[CellPicks], seed: int) -> None:
     for picks in cells:
         # A cell that will run whole leaves nothing to choose.
         if picks.free and picks.slots < picks.points.count and picks not in thin:
-            _fill_alone(picks, generator(picks.cell.id, seed))
+            fill = _fill_from_pool if is_narrow(picks.points) else _fill_by_construction
+            fill(picks, generator(picks.cell.id, seed))
         _top_up(picks)
 
 
 def _is_thin(picks: CellPicks) -> bool:
     """Whether the cell has some slots, but too few for even the pairs of its two widest parameters."""
     return 0 < picks.slots < math.prod(sorted(picks.points.varying.values())[-2:])
-
-
-@functools.lru_cache(maxsize=4)
-def _whole_pool(points: Points) -> CandidatePool:
-    codes = points.nth(np.arange(points.count))
-    return CandidatePool(codes, points.sizes, points.varying, _PAIRS_THEN_TRIPLES)
 
 
 def _sample_candidates(picks: CellPicks, size: int, random: np.random.RandomState) -> Positions:
@@ -86,10 +82,10 @@ def _sample_candidates(picks: CellPicks, size: int, random: np.random.RandomStat
     return np.union1d(sample, np.array(list(picks.taken), points.position_type))
 
 
-def _fill_alone(picks: CellPicks, random: np.random.RandomState) -> None:
+def _fill_from_pool(picks: CellPicks, random: np.random.RandomState) -> None:
     points = picks.points
     if points.count <= WHOLE_POOL:
-        candidates, pool = np.arange(points.count), _whole_pool(points)
+        candidates, pool = np.arange(points.count), whole_pool(points, _PAIRS_THEN_TRIPLES)
     else:
         candidates = _sample_candidates(picks, _SAMPLED_POOL, random)
         # A sample can miss a pair that few points have, and then no pick could cover it.
@@ -97,6 +93,20 @@ def _fill_alone(picks: CellPicks, random: np.random.RandomState) -> None:
         candidates = np.union1d(candidates, random.permutation(rare)[:_SAMPLED_POOL])
         pool = CandidatePool(points.nth(candidates), points.sizes, points.varying, _PAIRS_THEN_TRIPLES)
     _choose([picks], [candidates], pool, random)
+
+
+def _fill_by_construction(picks: CellPicks, random: np.random.RandomState) -> None:
+    points = picks.points
+    if strengths := affordable_strengths(points):
+        cover = ConstructingCover(points, strengths, random)
+        for codes in points.nth(list(picks.taken)):
+            cover.add(codes)
+        built: list[Codes] = []
+        while len(built) < picks.free and (point := cover.take_next()) is not None:
+            built.append(point)
+        # Each has a tuple that the earlier ones lack, so none is taken already.
+        picks.taken |= dict.fromkeys(points.positions(np.array(built)).tolist() if built else ())
+        picks.free -= len(built)
 
 
 def _fill_together(cells: Sequence[CellPicks], random: np.random.RandomState) -> None:

@@ -6,19 +6,29 @@ covers a tuple for the first time, an index from tuples to candidates says whose
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ck_matrix.resolve.points import Codes
-from ck_matrix.sample.tuples import Tuples
+from ck_matrix.resolve.points import Codes, Points
+from ck_matrix.sample.tuples import Tuples, points_for_missing_tuples
 
-__all__ = ["CandidatePool", "GreedyCover"]
+__all__ = ["WHOLE_POOL", "CandidatePool", "GreedyCover", "PoolCover", "is_narrow", "whole_pool"]
+
+WHOLE_POOL = 8192
+"""A cell of up to this many points offers them all as candidates."""
+_MOST_COLUMNS = 20
 
 _TAKEN = 2.0**40
 """Subtracted from the gain of a row that is taken, so that it cannot win again."""
+
+
+def is_narrow(points: Points) -> bool:
+    """Whether a point has few enough triples to keep those of thousands of candidates."""
+    return len(points.varying) <= _MOST_COLUMNS
 
 
 class CandidatePool:
@@ -55,6 +65,14 @@ class CandidatePool:
         self._lengths = np.bincount(self.tuples.ravel(), minlength=len(keys))
         self._ends = self._lengths.cumsum()
 
+        self._is_lowest_strength = keys < kinds[0].size
+        self._lowest_strength = min(strengths)
+
+    def tuples_of_strength(self, strength: int) -> NDArray[Any]:
+        """Those that some row has."""
+        has_strength = self._is_lowest_strength == (strength == self._lowest_strength)
+        return np.flatnonzero(has_strength & (self._lengths > 0))
+
     def __len__(self) -> int:
         return len(self.tuples)
 
@@ -65,6 +83,12 @@ class CandidatePool:
         places = (self._ends[tuples] - lengths.cumsum()).repeat(lengths)
         places += np.arange(len(places))
         return np.bincount(self._rows[places], self.weights[tuples].repeat(lengths), len(self))
+
+
+@functools.lru_cache(maxsize=4)
+def whole_pool(points: Points, strengths: tuple[int, ...]) -> CandidatePool:
+    """All of a cell's points, in their order."""
+    return CandidatePool(points.nth(np.arange(points.count)), points.sizes, points.varying, strengths)
 
 
 class GreedyCover:
@@ -90,8 +114,43 @@ class GreedyCover:
         self._gains[row] -= _TAKEN
         return row
 
+    def lacks(self, tuples: NDArray[Any]) -> bool:
+        return not self._times_covered[tuples].all()
+
+    def forget(self, tuples: NDArray[Any]) -> None:
+        """Count these tuples as missing, and let the rows that were taken be taken again."""
+        self._gains += self._pool.worth(tuples[self._times_covered[tuples] > 0])
+        self._times_covered[tuples] = 0
+        self._gains[self._gains < 0] += _TAKEN
+
     def give_back(self, row: int) -> None:
         tuples = self._pool.tuples[row]
         self._times_covered[tuples] -= 1
         self._gains += self._pool.worth(tuples[self._times_covered[tuples] == 0])
         self._gains[row] += _TAKEN
+
+
+class PoolCover:
+    """Covers all tuples of one cell from a pool of its points. It has the methods of `ConstructingCover`."""
+
+    def __init__(self, points: Points, strengths: tuple[int, ...], random: np.random.RandomState) -> None:
+        if points.count <= WHOLE_POOL:
+            self._codes = points.nth(np.arange(points.count))
+            self._pool = whole_pool(points, strengths)
+        else:
+            sample = points.random_positions(WHOLE_POOL, random)
+            rare = points_for_missing_tuples(points, max(strengths), sample, random)
+            self._codes = points.nth(np.union1d(sample, rare))
+            self._pool = CandidatePool(self._codes, points.sizes, points.varying, strengths)
+        self._tuples = {strength: self._pool.tuples_of_strength(strength) for strength in strengths}
+        self._cover = GreedyCover(self._pool, [], random)
+
+    def forget(self, strength: int) -> None:
+        self._cover.forget(self._tuples[strength])
+
+    def lacks(self, strength: int) -> bool:
+        return self._cover.lacks(self._tuples[strength])
+
+    def take_next(self) -> Codes | None:
+        row = self._cover.take_best(range(len(self._pool)))
+        return None if row is None else self._codes[row]

@@ -18,9 +18,6 @@ from ck_matrix.sample.rotation import generator
 
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
 
-_STEPS_IN_ALL = 60_000
-_FEWEST_STEPS = 500
-
 
 @dataclass(slots=True)
 class Picks:
@@ -149,11 +146,9 @@ def covering(resolver: Resolver, cells: Sequence[Cell], strength: int, steps: in
     first_cells: dict[Points, Cell] = {}
     for cell in sorted(cells):
         first_cells.setdefault(resolver.points(cell), cell)
-    if steps is None:
-        steps = max(_FEWEST_STEPS, _STEPS_IN_ALL // len(first_cells))
     found = {}
     for points, cell in first_cells.items():
-        found[points] = covering_points(points, strength, steps, generator(cell.id, seed))
+        found[points] = covering_points(points, strength, steps, len(first_cells), generator(cell.id, seed))
     picks = Picks()
     for cell in cells:
         points = resolver.points(cell)

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.model.plan import Coverage, Share
-from ck_matrix.resolve.points import Codes, Points, Positions
+from ck_matrix.resolve.points import Codes, Points, Positions, value_starts
 
-__all__ = ["Tuples", "coverage_of", "points_for_missing_tuples", "valid_tuples"]
+__all__ = ["Tuples", "count_tuples", "coverage_of", "points_for_missing_tuples"]
 
 _BLOCK = 1 << 21
 """Keys held at a time."""
 _LARGEST_BITMAP = 1 << 24
+_MOST_COLUMNS_BY_KEY = 32
 
 
 class Tuples:
@@ -29,7 +30,8 @@ class Tuples:
     """
 
     def __init__(self, sizes: Sequence[int], columns: Iterable[int], strength: int) -> None:
-        self.groups = np.array(list(itertools.combinations(columns, strength)), np.intp).reshape(-1, strength)
+        flat = itertools.chain.from_iterable(itertools.combinations(columns, strength))
+        self.groups = np.fromiter(flat, np.intp).reshape(-1, strength)
         self.shapes = np.array(sizes, np.int64)[self.groups]
         self.starts = np.concatenate([[0], self.shapes.prod(axis=1).cumsum()])
         self.size = int(self.starts[-1])
@@ -48,11 +50,6 @@ class Tuples:
         keys += self._offsets
         return keys.T
 
-    def decode(self, key: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The columns of a key, and its codes in them."""
-        group = int(self.starts.searchsorted(key, "right")) - 1
-        return self.groups[group], np.array(np.unravel_index(key - self.starts[group], self.shapes[group]))
-
     def distinct(self, rows: int, codes: Callable[[slice], Codes]) -> NDArray[Any]:
         """The sorted keys of `rows` points, which `codes(slice)` gives a part at a time."""
         # Ticking keys off is quicker than sorting them, as long as there is room for a flag for each.
@@ -68,22 +65,48 @@ class Tuples:
         return np.flatnonzero(is_seen) if len(is_seen) else seen
 
 
-def valid_tuples(points: Points, strength: int) -> int:
-    """How many combinations of `strength` varying parameters occur in a valid point."""
-    return points.count_combinations(strength)
-
-
 def coverage_of(points: Points, codes: Codes) -> Coverage:
     """What some distinct valid points cover of one cell."""
-    shares = []
-    for strength in (2, 3):
-        valid = points.count_combinations(strength)
-        covered = valid if len(codes) == points.count else 0
-        if 0 < len(codes) < points.count:
-            tuples = Tuples(points.sizes, points.varying, strength)
-            covered = len(tuples.distinct(len(codes), codes.__getitem__))
-        shares.append(Share(covered, valid))
-    return Coverage(Share(min(len(codes), 1), 1), Share(len(codes), points.count), *shares)
+    valid_pairs, valid_triples = points.count_combinations(2), points.count_combinations(3)
+    if len(codes) == points.count:
+        pairs, triples = valid_pairs, valid_triples
+    elif len(points.varying) > _MOST_COLUMNS_BY_KEY:
+        pairs, triples = _count_by_products(codes[:, list(points.varying)])
+    else:
+        pairs, triples = count_tuples(points, codes, 2), count_tuples(points, codes, 3)
+    return Coverage(
+        cells=Share(min(len(codes), 1), 1),
+        targets=Share(len(codes), points.count),
+        pairs=Share(pairs, valid_pairs),
+        triples=Share(triples, valid_triples),
+    )
+
+
+def count_tuples(points: Points, codes: Codes, strength: int) -> int:
+    """How many different tuples of the varying parameters these points have."""
+    if not len(codes):
+        return 0
+    return len(Tuples(points.sizes, points.varying, strength).distinct(len(codes), codes.__getitem__))
+
+
+def _count_by_products(codes: Codes) -> tuple[int, int]:
+    """The pairs and triples of rows so wide that each has too many triples to key them one by one."""
+    # A flag for each row and value. Among the rows with some middle value, a matrix product of the flags
+    # before it with those after it is nonzero exactly for the triples that these rows have.
+    sizes = (codes.max(axis=0, initial=0) + 1).tolist()
+    starts = value_starts(sizes)
+    flags = np.zeros((len(codes), sum(sizes)), bool)
+    np.put_along_axis(flags, codes + starts, True, axis=1)
+    pairs = triples = 0
+    for column, start, size in zip(codes.T, starts, sizes, strict=True):
+        for code in np.unique(column):
+            rows = flags[column == code]
+            present = np.flatnonzero(rows.any(axis=0))
+            before = rows[:, present[present < start]].astype(np.float32)
+            after = rows[:, present[present >= start + size]].astype(np.float32)
+            pairs += before.shape[1]
+            triples += int(np.count_nonzero(before.T @ after > 0))
+    return pairs, triples
 
 
 def points_for_missing_tuples(

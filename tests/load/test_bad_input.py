@@ -107,10 +107,6 @@ RULE = "rules: {r: {require: '%s', reason: x}}\n" + SPACE % "rules: r, params: {
         (RULE % "1 / (p - 1) > 0", "rules.r.require: for o: division by zero at p=1"),
         (RULE % "precision.bits > p", "for o: the op has no axis precision"),
         (RULE % "precision.bits > 1", "for o: the op has no axis precision"),
-        (
-            SPACE % f"params: {{{', '.join(f'p{n}: [1, 2, 3, 4]' for n in range(20))}}}",
-            "spaces.s: about 10^12 raw combinations, past the limit of 1,000,000,000",
-        ),
         ("known_failures: {k: {reason: x}}", "a known failure needs `cells` or `when`"),
         ("known_failures: {k: {reason: x, when: lane == 1}}", "unknown name 'lane'; did you mean 'lanes'?"),
         (

@@ -7,8 +7,8 @@ import tracemalloc
 import pytest
 
 from ck_matrix import InputError, Project
-from ck_matrix.resolve import targets as resolving
 from tests.helpers import REPO, add, edit, write_root
+from tests.sample.spaces import flags, project_of
 
 GFX = ("gfx90a", "gfx942", "gfx950", "gfx1201")
 _ = None
@@ -162,11 +162,12 @@ def test_ids_outlive_reordering_and_growth(cli, tiny):
     assert list(records[0]) == ["id", "op", "precision", "order", "params"]
 
 
-def test_too_many_linked_points_are_counted_but_not_listed(tiny, monkeypatch):
-    monkeypatch.setattr(resolving, "MAX_LINKED_POINTS", 5)
-    assert sum(Project.open(tiny).count().values()) == 122
-    with pytest.raises(InputError, match=r"spaces\.loops: past the limit of 5 valid combinations"):
-        Project.open(tiny).sample()
+def test_too_many_points_of_one_wide_comparison_are_counted_but_not_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr("ck_matrix.resolve.solve.MAX_TABLE_ROWS", 5)
+    project = project_of(tmp_path, flags(24), " + ".join(flags(24)) + " < 2")
+    assert sum(project.count().values()) == 25
+    with pytest.raises(InputError, match="one comparison names 24 parameters with 16,777,216 combinations"):
+        project.sample()
 
 
 def test_counting_frees_each_piece_without_waiting_for_the_garbage_collector(tmp_path):
