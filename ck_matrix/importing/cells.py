@@ -19,7 +19,7 @@ PARTIAL = "partial"  # the one further state whose cells count as supported
 _BASIC_MARKS = {"supported": SUPPORTED, "unsupported": IMPLEMENTED, "blank": ""}
 _SYMBOLS = {
     "supported": "✅ ✔ ✓ ☑ 🟢 🟩 :white_check_mark: :heavy_check_mark:",
-    "unsupported": "❌ ✗ ✘ ✖ ❎ 🔴 🟥 🚫 ⛔ :x: :heavy_multiplication_x:",
+    "unsupported": "❌ ✕ ✗ ✘ ✖ ❎ 🔴 🟥 🚫 ⛔ :x: :heavy_multiplication_x:",
     "blank": "➖ ⬜ ⚪",  # noqa: RUF001
     PARTIAL: "🟡 🟠 🟨 🟧 ⚠ :warning:",
     "unknown": "❓ ❔ :question:",
@@ -97,12 +97,13 @@ class CellReader:
             return _reading(state, text)
         # Symbols count wherever they stand in the cell, and go before words.
         symbols = list(_KNOWN_SYMBOL.finditer(text))
-        if not symbols and (other := _OTHER_SYMBOL.match(text)) and unicodedata.category(other[1]) == "So":
+        other = _OTHER_SYMBOL.match(text)
+        if not symbols and other and (unicodedata.category(other[1]) == "So" or "\ufe0f" in other[0]):
             symbols = [other]
         readings = []
         for match in symbols:
             state = self._given.get(match[0]) or self._given.get(match[1]) or _STATE_OF_SYMBOL.get(match[1])
-            readings.append(_reading(state or slug(unicodedata.name(match[1])), match[0], match[1]))
+            readings.append(_reading(state or slug(unicodedata.name(match[1], "other")), match[0], match[1]))
         if readings:
             return readings[0] if len({reading.mark for reading in readings}) == 1 else MIXED
         word = _ASIDE.split(text, maxsplit=1)[0] or text

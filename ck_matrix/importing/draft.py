@@ -104,10 +104,11 @@ class RootDraft:
             return False
         if not fits_product((axis, reading) for (axis, _), reading in (first.marks | second.marks).items()):
             return False
-        # An op's cells are the product of its values, so the rows may differ in one axis's values alone.
+        # An op's cells are the product of its values, so the rows may differ only by having other values of one axis.
         old, new = ({axis for axis, _ in op.marks} for op in (first, second))
         differing = {axis for axis, _ in first.marks.keys() ^ second.marks.keys()}
-        return (old == new and len(differing) == 1) or (old | new).issubset(self.declared_axes)
+        adds_up = len(differing) == 1 and differing.isdisjoint(dict(first.marks.keys() & second.marks.keys()))
+        return (old == new and adds_up) or (old | new).issubset(self.declared_axes)
 
     def _read_name(self, cell: str, line: int) -> _DraftOp:
         """The first line is the name and its citations. Others are `key: text`, or part of the label."""
@@ -182,7 +183,7 @@ class RootDraft:
         states: dict[str, dict[str, Any]] = {}
         for mark, reading in sorted(readings.items(), key=lambda item: item[1].rank):
             # A legend has a line such as `- 🟡 = Partial` or `| 🟡 | Partial |`.
-            legend = re.search(rf"(?m)^[-*+| ]*{re.escape(mark)}\ufe0f?[ =:|–—-]+([^\W_][^|\n]*)", prose)
+            legend = re.search(rf"(?m)^[-*+| ]*{re.escape(mark)}\ufe0f?[ =:|–—-]+(\**[^\W_][^|\n]*)", prose)
             meaning = to_text(legend[1]) if legend else reading.state.replace("_", " ").capitalize()
             entry = {"mark": mark, "meaning": meaning, "supported": reading.state == PARTIAL}
             states[unused_name(reading.state, states)] = entry
@@ -213,7 +214,7 @@ class RootDraft:
                 if reading.mark and (spelling := as_cell(reading.spelling)):
                     cell = cell if spelling in cell else as_cell(to_text(cell))  # as for `&#9989;`
                     cell = cell.replace(spelling, MARK_PLACE, 1 if reading.is_word else -1)
-                remarks.setdefault(op, {}).setdefault(axis, {})[value] = cell
+                remarks.setdefault(op, {}).setdefault(axis, {})[value] = re.sub(r"\[\^(?=\d)", "[", cell)
         titles = {"family_heading": table.family, "op_heading": table.names, "weight_heading": table.weight}
         axes, ops = list(dict(table.columns.values())), list(table.ops.values())
         return {key: table.heading(column) for key, column in titles.items() if column is not None} | _filled(

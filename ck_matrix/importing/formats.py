@@ -27,6 +27,7 @@ _RST_TABLE = re.compile(r"^ *(\.\. [\w-]*table::|\+[-=]+\+[-=+]+$|=+ +=[= ]*$)",
 _HTML_TABLE = re.compile(r"<table[\s>]", re.I)
 # Only these are taken for HTML inside a Markdown cell, so that `Tile<float>` stays a name.
 _LAYOUT_TAG = re.compile(r"<(a|center|div|font|img|li|p|small|span|u)[\s>]", re.I)
+_CUT_OFF = "look for a blank line above them, or a `|---|` line that does not fit the header"
 _NOT_READ = "indented blocks and MyST directives are not read, so import the built HTML page"
 _ROW_OF_MARKS = re.compile(r"\| *[✅❌].*\| *[✅❌]|^\s*- +[✅❌]\s*$")
 # A browser copies the lines of a cell as one: `name engine: folder/ example: folder/`.
@@ -78,7 +79,7 @@ def read_markdown(text: str, file: str) -> Iterator[Block]:
             # Marks in a paragraph, an indented block or a directive were meant as a table.
             if token.type in ("inline", "code_block") or token.info.startswith("{"):
                 stray = [index for index in range(start, end) if _ROW_OF_MARKS.search(lines[index])]
-                cause = "is there a blank line above them?" if token.type == "inline" else _NOT_READ
+                cause = _CUT_OFF if token.type == "inline" else _NOT_READ
                 for index in stray[:1]:
                     yield Fault(f"these marks are in no table; {cause}", Location(file, index + 1))
             continue

@@ -22,6 +22,7 @@ from ck_matrix.render.markdown import render_markdown
 from ck_matrix.render.markers import marker, quote_markers
 from ck_matrix.render.marks import mark_of
 from ck_matrix.resolve.cells import standings
+from ck_matrix.text import without_colour
 
 __all__ = ["Imported", "import_page", "matrix_of_page"]
 
@@ -80,7 +81,7 @@ def _text_of(path: Path) -> str:
         content = content.decode("utf-16", errors="replace").encode()
     if b"\0" in content:
         raise InputError("not a text file; save the table as CSV in UTF-8", Location(str(path)))
-    text = decode(content, str(path))
+    text = without_colour(decode(content, str(path)))
     if text.count("\n") > MAX_LINES:
         raise InputError(f"past the limit of {MAX_LINES:,} lines", Location(str(path)))
     return text
@@ -189,6 +190,8 @@ class _Report:
             for axis in matrix.page.tables[name].axes:
                 order += [source_of.get((axis, value)) for value in matrix.axes[axis].values]
             order += table.details if table.weight is None else [table.weight, *table.details]
+            if None in order:
+                self.add(table.header.line, "this table now shows other tables' columns too", is_lost=False)
             shown_rows = dict(zip(table.ops, grid.rows[1:], strict=False))
             for index, row in enumerate(table.rows):
                 if index not in table.ops:

@@ -15,6 +15,7 @@ from ck_matrix.load.axes import RESERVED
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.page import Column
 from ck_matrix.render.inline import to_text
+from ck_matrix.render.markdown import PROBLEMS_HEADER
 
 __all__ = ["AxisFinder", "SupportTable", "fits_product", "interpret"]
 
@@ -22,7 +23,7 @@ _WEIGHT = re.compile(r"(?<![a-z])weights?$", re.I)
 _FAMILY = re.compile(r"(?<![a-z])(family|group|category|section)$", re.I)
 _NAME = re.compile(r"(?<![a-z])(op|operation|operator|kernel|feature|function|name|model)s?$", re.I)
 _COMMENT = re.compile(r"(?<![a-z])(note|comment|remark|description|detail)s?$", re.I)
-_NOT_MARKS = re.compile(r"op|name|family|engine|example", re.I)
+_OP_KEY = re.compile(r"op|name|family|engine|example", re.I)
 _LEGEND = re.compile(r"marks?|symbols?|icons?|legend|key", re.I)
 _STATED_AXIS = re.compile(r"([^\W\d]\w*)(?:: | ?= ?)(.+)")
 _VALUES_OF_AXIS = {
@@ -72,19 +73,20 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
         filled.append([row[column] for row in rows[first:] if not reader.is_blank(row[column])])
         if filled[column] and 2 * sum(map(reader.is_mark, filled[column])) >= len(filled[column]):
             marks.append(column)
-    if not marks:
+    if not marks or grid.markdown.startswith(PROBLEMS_HEADER[2]):  # that is our own list of known problems
         return None
     table = _below_header(rows, first, marks, grid.is_spreadsheet)
     location = Location(grid.file, table.header.line)
+    symbolic = [column for column in marks if any(map(reader.is_symbol, filled[column]))]
     for column in list(marks):
-        # A comment may start with a symbol, and an op may be called `y`.
-        heading, is_words = table.heading(column), not any(map(reader.is_symbol, filled[column]))
-        if _COMMENT.search(heading) or (is_words and _NOT_MARKS.fullmatch(heading)):
+        # A comment may start with a symbol, an op may be called `y`, and text may say `Not supported`.
+        heading, is_words = table.heading(column), column not in symbolic
+        is_text = is_words and symbolic and not all(map(reader.is_mark, filled[column]))
+        if is_text or _COMMENT.search(heading) or ((is_words or not column) and _OP_KEY.fullmatch(heading)):
             marks.remove(column)
         elif not heading or reader.is_symbol(table.header[column]):
             raise InputError(f"column {column + 1} holds marks and has no heading", location)
-        else:
-            table.has_symbols |= not is_words
+    table.has_symbols = not set(symbolic).isdisjoint(marks)
     rest = [at for at in range(len(filled)) if at not in marks and (table.heading(at) or filled[at])]
     table.weight = next((at for at in reversed(rest) if _WEIGHT.search(table.heading(at))), None)
     texts = [at for at in rest if at != table.weight and filled[at]]
@@ -101,11 +103,13 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
         is_number = not re.search(r"[^\d.,% ]", to_text("".join(filled[column])))
         doubts[column] = (heading not in name_headings, is_other, is_number, column > marks[0])
     likely = [column for column in texts if doubts[column] == min(doubts.values())]
-    # They are the first such column of unique text, or else the one that comes nearest.
+    # They are the first such column of unique text. If there is none, they are the fullest.
     table.names = max(likely, key=lambda column: len(set(filled[column])))
-    names = list(map(to_text, filled[table.names]))
-    are_values = table.names != likely[0] and all(map(_axis_by_look, names))
-    if len(marks) == 1 and len(likely) > 1 and (len(set(names)) < len(names) or are_values):
+    has_repeats = len(set(filled[table.names])) < len(filled[table.names])
+    if has_repeats:
+        table.names = max(likely, key=lambda column: (len(filled[column]), len(set(filled[column]))))
+    are_values = table.names != likely[0] and all(map(_axis_by_look, map(to_text, filled[table.names])))
+    if len(marks) == 1 and len(likely) > 1 and (has_repeats or are_values):
         table.details = [column for column in rest if column not in likely]
         return _pivot(table, likely, reader)
     for index, row in enumerate(table.rows):  # a title across the table stays, as an op with no cells

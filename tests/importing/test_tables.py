@@ -328,7 +328,7 @@ def test_one_unreadable_table_does_not_stop_the_others(read):
 
 def test_rows_cut_off_by_a_blank_line_are_reported(read):
     assert losses_of(read(MARKDOWN.replace("| Norm", "\n| Norm"))) == [
-        "6: these marks are in no table; is there a blank line above them?"
+        "6: these marks are in no table; look for a blank line above them, or a `|---|` line that does not fit the header"
     ]
 
 
