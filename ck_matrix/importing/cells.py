@@ -98,7 +98,7 @@ class CellReader:
         # Symbols count wherever they stand in the cell, and go before words.
         symbols = list(_KNOWN_SYMBOL.finditer(text))
         other = _OTHER_SYMBOL.match(text)
-        if not symbols and other and (unicodedata.category(other[1]) == "So" or "\ufe0f" in other[0]):
+        if not symbols and other and (unicodedata.category(other[1]) == "So" or text[1:] == "\ufe0f"):
             symbols = [other]
         readings = []
         for match in symbols:

@@ -9,7 +9,7 @@ import re
 import textwrap
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -35,8 +35,7 @@ _CITATIONS = re.compile(rf"(?:{CITATION.pattern},? ?){{1,50}}$")
 _WEIGHT = re.compile(r"\+?((?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:e[-+]?\d{1,2})?) ?(%?)", re.I | re.A)
 _COMMENTS = {
     "axes": "The columns of the table.",
-    "ops": "The rows of the table. Each list holds what is implemented; `unsupported` and "
-    "`supported: false` say which of those cells are left out.",
+    "ops": "The rows. Each list holds what is implemented; `unsupported` or `supported: false` narrows it.",
     "notes": "The footnotes. To make one decide cells, give it `unsupported`, `only` or `needs`.",
     "page": "The layout of the page. A table shows weights once it has a `weight_heading`.",
 }
@@ -44,8 +43,6 @@ _COMMENTS = {
 
 @dataclass(slots=True)
 class _DraftOp:
-    """What the page says about one op."""
-
     name: str
     line: int
     label: str = ""
@@ -104,7 +101,7 @@ class RootDraft:
             return False
         if not fits_product((axis, reading) for (axis, _), reading in (first.marks | second.marks).items()):
             return False
-        # An op's cells are the product of its values, so the rows may differ only by having other values of one axis.
+        # An op's cells are the product of its values, so the rows may differ on one axis alone.
         old, new = ({axis for axis, _ in op.marks} for op in (first, second))
         differing = {axis for axis, _ in first.marks.keys() ^ second.marks.keys()}
         adds_up = len(differing) == 1 and differing.isdisjoint(dict(first.marks.keys() & second.marks.keys()))
@@ -166,8 +163,8 @@ class RootDraft:
         }
         files = {TEMPLATE: template}
         for name, body in bodies.items():
-            head = f"yaml-language-server: $schema=schema.json\n{textwrap.fill(_COMMENTS[name], 100)}"
-            files[f"matrix/{name}.yaml"] = f"{textwrap.indent(head, '# ')}\nformat: {FORMAT}\n{body}"
+            head = f"# yaml-language-server: $schema=schema.json\n# {_COMMENTS[name]}\nformat: {FORMAT}\n"
+            files[f"matrix/{name}.yaml"] = head + body
         # Line by line, as `json.dumps` would respell the numbers.
         weighted = [op for op in self.ops.values() if op.weight]
         lines = ",\n".join(f"    {json.dumps(op.name, ensure_ascii=False)}: {op.weight}" for op in weighted)
@@ -271,8 +268,8 @@ def _spellings(table: SupportTable, reader: CellReader) -> dict[str, str]:
     return spellings
 
 
-def unused_name(name: str, taken: Container[str]) -> str:
-    numbered = (f"{name}_{number}" for number in itertools.count(2))
+def unused_name(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name}_{number}" for number in itertools.count(2 if len(taken) < 1000 else len(taken)))
     return next(choice for choice in itertools.chain([name], numbered) if choice not in taken)
 
 

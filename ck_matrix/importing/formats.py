@@ -137,21 +137,19 @@ def _read_html(text: str, file: str, lines_above: int = 0) -> Iterator[Block]:
     soup, converter = BeautifulSoup(f"<!---->{text}", "html5lib"), _converter()
     for tag in soup.select("head, nav, script, style, template, a.headerlink"):
         tag.extract()
-    grids: list[Block] = []
+    grids: list[tuple[Block, str]] = []  # each with a blank line after it
     for table in soup.select("table"):
         tags = table.select(":scope > * > tr")
         is_layout = len(tags) < 3 and table.find("table")
         if not is_layout and soup in table.parents:  # or it was in a cell of a table that is gone
-            grids.append(_grid(file, _html_rows(tags, converter, lines_above)))
+            grids.append((_grid(file, _html_rows(tags, converter, lines_above)), ""))
             table.replace_with(*table.select("caption"), "\0")  # the input has no NUL, so it marks the place
     for tag in soup.select("table, tr, td, th, caption"):
         tag.name = "h2" if tag.name == "caption" else "div"
     for index, prose in enumerate(converter.convert_soup(soup).split("\0")):
         if prose.strip():
             yield from [*prose.strip().split("\n"), ""]
-        if index < len(grids):
-            yield grids[index]
-            yield ""
+        yield from grids[index] if index < len(grids) else ()
 
 
 def _html_rows(tags: Sequence[Any], converter: Any, lines_above: int) -> list[GridRow]:
@@ -261,9 +259,8 @@ def _records(text: str, file: str, reader: CellReader) -> Iterator[GridRow]:
 
     delimiter = max("\t,;|", key=lambda choice: (marks_split_off(text, choice), text.count(choice)))
     # A browser does not quote, so between tabs a quotation mark counts only where it encloses a cell.
-    is_quoted = delimiter != "\t" or re.search(r'(?:^|\t)"(?:[^"]|""){0,2000}"(?:\t|$)', text, re.M)
+    quote = '"' if delimiter != "\t" or re.search(r'(?m)(^|\t)"([^"]|""){0,2000}"(\t|$)', text) else None
     source = io.StringIO(re.sub(r"(?i)^sep=.\n", "\n", text))
-    quote = '"' if is_quoted else None
     records = csv.reader(source, delimiter=delimiter, skipinitialspace=True, quotechar=quote)
     line = 1
     try:

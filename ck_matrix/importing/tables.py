@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import math
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ck_matrix.errors import InputError, Location, unknown
 from ck_matrix.importing.cells import CellReader, Grid, GridRow, Reading, slug
 from ck_matrix.load.axes import RESERVED
+from ck_matrix.load.ops import MAX_CELLS
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.page import Column
 from ck_matrix.render.inline import to_text
@@ -90,10 +91,12 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
     rest = [at for at in range(len(filled)) if at not in marks and (table.heading(at) or filled[at])]
     table.weight = next((at for at in reversed(rest) if _WEIGHT.search(table.heading(at))), None)
     texts = [at for at in rest if at != table.weight and filled[at]]
-    if not marks or (texts and _is_legend(table, texts[0], filled[marks[0]])):
-        return None
     if not texts:
         raise InputError("this table of marks has no column of names", location)
+    leads = marks and marks[0] < texts[0] and not _NAME.search(table.heading(texts[0]))
+    is_each_once = len(marks) == 1 and len(set(filled[marks[0]])) == len(filled[marks[0]])
+    if not marks or (is_each_once and (leads or _LEGEND.fullmatch(table.heading(marks[0])))):
+        return None  # a legend gives each mark once, and then its meaning
 
     # Names are sought among the columns that are no family, comment or row number, and before the marks.
     doubts = {}
@@ -110,13 +113,15 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
         table.names = max(likely, key=lambda column: (len(filled[column]), len(set(filled[column]))))
     are_values = table.names != likely[0] and all(map(_axis_by_look, map(to_text, filled[table.names])))
     if len(marks) == 1 and len(likely) > 1 and (has_repeats or are_values):
+        if math.prod(len(set(filled[column])) for column in likely) > MAX_CELLS:
+            raise InputError(f"its rows multiply out past the limit of {MAX_CELLS:,} cells", location)
         table.details = [column for column in rest if column not in likely]
         return _pivot(table, likely, reader)
     for index, row in enumerate(table.rows):  # a title across the table stays, as an op with no cells
         if row[0] and not any(row.cells[1:]) and not reader.is_mark(row[0]):
             table.rows[index] = GridRow(row.line, ("",) * table.names + (row[0],))
 
-    for column in rest:
+    for column in sorted(set(rest) - {table.names, table.weight}):
         heading = table.heading(column)
         # A family is called so, stands just before the names, or stands just after them and repeats.
         repeats = len(filled[column]) == len(table.rows) >= 2 * len(set(filled[column]))
@@ -124,8 +129,6 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
         is_family = _FAMILY.search(heading) or (is_beside and not "".join(filled[column]).isdecimal())
         # A column between the marks, or an empty one beside them, is a value too.
         is_value = marks[0] < column < marks[-1] or (not filled[column] and column < marks[-1] + 2)
-        if column in (table.names, table.weight):
-            continue
         if is_family and table.family is None:
             table.family = column
         elif is_value and heading and not _COMMENT.search(heading):
@@ -133,13 +136,6 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
         else:
             table.details.append(column)
     return table
-
-
-def _is_legend(table: SupportTable, first_text: int, cells: Sequence[str]) -> bool:
-    """A legend gives each mark once, and then its meaning."""
-    leads = table.marks[0] < first_text and not _NAME.search(table.heading(first_text))
-    is_called_so = bool(_LEGEND.fullmatch(table.heading(table.marks[0])))
-    return len(table.marks) == 1 and len(set(cells)) == len(cells) and (leads or is_called_so)
 
 
 def _below_header(rows: list[GridRow], first: int, marks: list[int], is_spreadsheet: bool) -> SupportTable:
@@ -179,17 +175,16 @@ def _pivot(long: SupportTable, keys: list[int], reader: CellReader) -> SupportTa
             place[column, row[column]] = len(headings)
             headings.append(f"{axes[column]}: {row[column]}")
     wide.header, wide.marks = GridRow(long.header.line, tuple(headings)), list(place.values())
-    rows_by_name = defaultdict(list)
+    rows_by_name: dict[str, list[GridRow]] = {}
     for row in long.rows:
-        rows_by_name[row[names]].append(row)
+        rows_by_name.setdefault(row[names], []).append(row)
     for index, (name, rows) in enumerate(rows_by_name.items()):
         cells = [name, *[""] * (len(headings) - 1)]
         for at, column in enumerate(long.details, 1):  # texts that differ between an op's rows are all kept
             cells[at] = "; ".join(dict.fromkeys(row[column] for row in rows if row[column]))
-        wide.listed[index] = []
         for row in rows:
             columns = tuple(place[column, row[column]] for column in axes if row[column])
-            wide.listed[index].append((row.line, columns, row[long.marks[0]]))
+            wide.listed.setdefault(index, []).append((row.line, columns, row[long.marks[0]]))
             for at in columns:  # a value shows the best mark among its cells
                 cells[at] = min(cells[at], row[long.marks[0]], key=lambda cell: reader.read(cell).rank)
         wide.rows.append(GridRow(rows[0].line, tuple(cells)))
@@ -215,7 +210,6 @@ class AxisFinder:
     like: Matrix | None  # a column that this matrix has gets its axis and value
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # the result, by axis and value
     _found_words: set[str] = field(default_factory=set)
-    _headings: set[str] = field(default_factory=set)
 
     def place(self, table: SupportTable, title: str) -> None:
         """Fill in `table.columns`. `title` is the heading above the table."""
@@ -230,19 +224,15 @@ class AxisFinder:
                 axes[column], labels[column] = _axis_name(match[1]), match[2]
             elif axis := next(iter(self._known(label)), _axis_by_look(label)):
                 axes[column] = axis
-        self._headings.update(labels.values())
         axes |= self._chosen_by_user(labels)
         self._place_the_rest(table, axes, title)
         places: dict[Column, int] = {}
         for column, label in labels.items():
-            place = (axes[column], self._value(axes[column], label))
-            if place in places:
-                message = f"columns {places[place] + 1} and {column + 1} are both {label!r}"
+            axis, value = table.columns[column] = (axes[column], self._value(axes[column], label))
+            if (earlier := places.setdefault((axis, value), column)) != column:
+                message = f"columns {earlier + 1} and {column + 1} are both {label!r}"
                 raise InputError(message, Location(self.file, table.header.line))
-            places[place] = column
-        for (axis, value), column in places.items():
-            table.columns[column] = (axis, value)
-            self.labels.setdefault(axis, {}).setdefault(value, labels[column])
+            self.labels.setdefault(axis, {}).setdefault(value, label)
 
     def check_given(self) -> None:
         for axis, words in self.given.items():
@@ -250,7 +240,8 @@ class AxisFinder:
                 raise InputError(f"{axis!r} cannot be the name of an axis")
             for word in words:
                 if word not in self._found_words:
-                    raise InputError(f"for the axis {axis}: {unknown('column', word, self._headings)}")
+                    headings = itertools.chain(*(labels.values() for labels in self.labels.values()))
+                    raise InputError(f"for the axis {axis}: {unknown('column', word, headings)}")
 
     def _chosen_by_user(self, labels: Mapping[int, str]) -> dict[int, str]:
         places = {label.casefold(): column for column, label in labels.items()}

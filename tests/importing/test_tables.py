@@ -12,7 +12,7 @@ from ck_matrix.importing import matrix_of_page
 from ck_matrix.render.markdown import render_markdown
 from ck_matrix.render.marks import marks
 from ck_matrix.resolve.cells import supported_cells
-from tests.helpers import REPO
+from tests.helpers import REPO, write_root
 from tests.importing.fuzzing import SEEDS, exercise, mutate
 from tests.importing.tables import axes_of, cells_of, losses_of, markdown, warnings_of
 from tests.render.pages import AWKWARD, Seen, awkward_root
@@ -198,6 +198,31 @@ def test_rows_that_disagree_stay_apart(read):
     assert cells_of(read(f"{first}\n## New\n{second}")) == ["x a", "new/x b", "new/x c"]
 
 
+def test_a_table_that_gains_columns_gets_a_warning(read):
+    page = markdown("Op | a", "x | ✅") + "\n" + markdown("Op | a | b", "w | ✅ | ✅")
+    assert warnings_of(read(page)) == ["1: this table now shows other tables' columns too"]
+
+
+def test_text_that_says_no_is_no_column_of_marks(read):
+    imported = read("Op,Enum,a\nx,Not supported,❌\nw,R_8I,✅\n")
+    assert axes_of(imported) == {"column": ["a"]}
+
+
+def test_a_page_with_partial_marks_and_known_problems_comes_back(read, tmp_path):
+    root = write_root(
+        tmp_path / "root",
+        axes={"dtype": {"values": ["fp16", "fp8"]}, "gfx": {"values": ["gfx90a", "gfx942"]}},
+        ops={"x": {"dtype": ["fp16", "fp8"], "gfx": ["gfx90a", "gfx942"], "notes": [1]}},
+        notes={1: {"text": "Too old.", "unsupported": {"dtype": "fp8", "gfx": "gfx90a"}}},
+        known_failures={"slow": {"cells": {"op": "x"}, "reason": "⚠ Hangs."}},
+    )
+    page = Project.open(root).render()
+    imported = read(page)
+    assert "🟡 [1]" in page
+    assert list(imported.matrix.ops) == ["x"]
+    assert render_markdown(imported.matrix) == page
+
+
 def test_a_title_names_the_axis(read):
     assert axes_of(read("## Op by host\n" + markdown("Op | a | b", "x | ✅ | ✅"))) == {"host": ["a", "b"]}
 
@@ -214,6 +239,7 @@ def test_a_table_of_words_beside_one_of_symbols_is_named(read):
         ("Class,Users,a\nGate,one,✅\nPlain,two,✅\n", ["Gate", "Plain"]),
         ("Op,Kernel,a\nGEMM,one,✅\nGEMM,two,✅\n", ["one", "two"]),
         ("Op,Description,a,b\nx,First,✅,✅\nx,Second,✅,✅\n", ["x", "x_2"]),
+        ("Op,Needs,a,b\nx,One,✅,✅\nx,,✅,✅\nw,Two,✅,✅\nw,Two,✅,✅\n", ["x", "x_2", "w", "w_2"]),
         ("Op,About,a\nx,⚠ slow,yes\nw,Sum,yes\nz,Scan,no\n", ["x", "w", "z"]),
     ],
 )
@@ -340,6 +366,8 @@ REFUSED = {
     "page: holds no table in Markdown": "",
     "page:1: this table of marks has no column of names": "a,b\n✅,❌\n",
     "page:1: no table has a column of marks such as ✅ and ❌; this one holds 'X', and --mark": "Op,a\nw,X\n",
+    "page:1: its rows multiply out past the limit": "a,b,c,ok\n"
+    + "".join(f"a{n},b{n},c{n},yes\n" for n in range(60)) * 2,
     "page: is JSON": '{"a": [\n1, true,\n2, false]}',
     "page: is XML": '<?xml version="1.0"?>\n<testsuites/>',
     "page: its markup is nested too deeply": "<html>" + "<div>" * 600,
