@@ -29,7 +29,7 @@ from ck_matrix.render.plots import plot
 from ck_matrix.render.problems import known_problems
 from ck_matrix.render.rows import OpRow, RowMaker, script_data
 from ck_matrix.render.signs import SUPPORTED, UNSUPPORTED, UNTESTED, Sign, SignSet
-from ck_matrix.render.text import count
+from ck_matrix.text import count
 
 __all__ = ["render_html"]
 

@@ -146,7 +146,8 @@ def untested_cells(
 def _why_not_run(cell_results: Sequence[Result]) -> str:
     for result in cell_results:
         if result.status == "built":
-            return f"Built and not run: {result.not_run}" if result.not_run else "Built and not run."
+            what = "Built and not run" if result.has_build else "Not run"
+            return f"{what}: {result.not_run}" if result.not_run else f"{what}."
     return f"Skipped. {_shortened(cell_results[0].error, _REASON_CHARACTERS)}".strip()
 
 

@@ -31,7 +31,7 @@ VERIFIED = Sign("verified", "✓", "verified", "A target passed on the cell's ow
 CHECKED = Sign(
     "checked elsewhere", "≈", "checked", "A target passed, but not on the cell's own device.", True
 )
-BUILT = Sign("built only", "B", "built", "A target compiled and was not run.", True)
+BUILT = Sign("built only", "B", "built", "A target was built, if it has a build step, and not run.", True)
 SKIPPED = Sign("skipped", "»", "skipped", "A target was not reached, or its test skipped itself.", True)
 UNTESTED = Sign("not sampled", "○", "untested", "Supported, with no target in this run.")
 SUPPORTED = Sign("supported", "●", "supported", "Declared as supported. That is a claim, not a test result.")

@@ -12,10 +12,9 @@ from ck_matrix.model.plan import Plan
 from ck_matrix.model.trends import Trend
 from ck_matrix.render.digest import GroupDigest, RunDigest
 from ck_matrix.render.html import render_html
-from ck_matrix.render.text import count
 from ck_matrix.reports.findings import Findings
-from ck_matrix.reports.overview import evidence
-from ck_matrix.text import printable
+from ck_matrix.reports.overview import evidence, tested_code
+from ck_matrix.text import count, printable
 from ck_matrix.triage.groups import Group, message_of
 
 __all__ = ["report_html"]
@@ -42,12 +41,13 @@ def report_html(matrix: Matrix, plan: Plan, findings: Findings) -> str:
     history = findings.history
     previous = history.previous if history else None
     changes = findings.changes() or (["Nothing."] if previous else [])
+    facts = [*evidence(findings.results), *tested_code(findings.results), findings.unjudged_speed()]
     digest = RunDigest(
         groups=[_group_digest(findings, group) for group in findings.groups],
         changes_heading=f"New since {previous}" if previous else "New",
         changes=changes,
         still_open=_still_open(findings),
-        evidence=list(filter(None, [*evidence(findings.results), findings.unjudged_speed()])),
+        evidence=list(filter(None, facts)),
         empty_cells=plan.empty_cells,
     )
     trends = list(map(_explained, history.trends)) if history else []

@@ -7,12 +7,14 @@ import shutil
 import pytest
 
 from ck_matrix import Project
+from ck_matrix.api.reporting import report
 from ck_matrix.load.matrix import load_matrix
 from ck_matrix.model.targets import Cell
 from ck_matrix.model.trends import Trend
 from ck_matrix.render.html import render_html
 from ck_matrix.resolve.cells import supported_cells
 from tests.helpers import REPO, add, plant, write_root
+from tests.history.nights import passing, results_for, wrong
 from tests.render.pages import AWKWARD, Seen, result, run_of, universal
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -100,9 +102,19 @@ def test_a_failing_run_leads_with_its_groups_and_what_is_new(show, screen, secon
 
 
 def test_the_page_and_the_summary_say_whose_kernels_passed(second_night):
-    for report in ("report.html", "summary.md"):
-        text = Seen((second_night / report).read_text()).text
+    for name in ("report.html", "summary.md"):
+        text = Seen((second_night / name).read_text()).text
         assert "results hold only for the kernels of the back end command" in text
+
+
+def test_a_failure_that_the_next_run_misses_is_still_open(show, tiny):
+    project = Project.open(tiny)
+    for night, op in enumerate(["scan", "norm"]):
+        plan = project.sample(budget=100, where={"op": op})
+        results = results_for(plan, night, wrong if op == "scan" else passing)
+        report(project.resolver(), plan, results, tiny / op, tiny / "history.sqlite")
+    page = show((tiny / "norm/report.html").read_text())
+    expect(page.locator("#still-open")).to_contain_text("since 2026-01-01 (commit0): wrong: mismatch")
 
 
 def test_each_target_has_its_sizes_and_its_real_log(show, screen, second_night):
@@ -338,7 +350,7 @@ def test_the_keyboard_opens_and_closes_an_op(show, matrix_page):
     page.keyboard.press("Enter")
     expect(page.locator("#op-name")).to_have_text("gemm_universal")
     cells = page.locator(".grid td").all_text_contents()
-    assert cells[0] == "●supportedknown problem"
+    assert cells[0] == "●supported△ cshuffle-odd-repeat"
     assert cells[-1] == "✕not supportedsee note 2"
     assert sum("needs note 1" in cell for cell in cells) == 32
     page.keyboard.press("Escape")

@@ -57,6 +57,14 @@ def test_the_header_names_uncommitted_changes(matrix):
     )
 
 
+def test_a_run_that_executed_nothing_says_why_it_is_not_green(matrix):
+    skipped = result(supported_cells(matrix)[0], "skipped", not_run_cause="test")
+    text = Seen(render_html(matrix, run_of(matrix, [skipped]))).text
+    assert "Not green" in text
+    assert "Nothing was executed." in text
+    assert "Every planned test skipped in 1 supported cell" in text
+
+
 def test_32_000_failures_make_a_small_page_that_names_every_failed_cell(matrix):
     cells = supported_cells(matrix)
     many = sorted(itertools.islice(itertools.cycle(cells), 32_000))

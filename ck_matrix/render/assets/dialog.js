@@ -17,7 +17,7 @@ function gridCell(op, { values, view }, label, signs) {
   made.dataset.label = label;
   for (const name of view.causes) made.append(referenceTo("note", name, `see note ${name}`));
   for (const name of view.needs) made.append(referenceTo("note", name, `needs note ${name}`));
-  for (const name of view.problems) made.append(referenceTo("problem", name, "known problem"));
+  for (const name of view.problems) made.append(referenceTo("problem", name, `△ ${name}`));
   return made;
 }
 
