@@ -58,6 +58,7 @@ def triage(
 
     if format_ is None:
         format_ = "yaml" if out and out.suffix.lower() in (".yaml", ".yml") else "text"
+    # An empty file holds nobody's work, and a device such as /dev/stdout is no file.
     existing = out if out and out.is_file() and out.stat().st_size else None
     if existing and format_ != "yaml":
         _refuse_to_replace(existing, format_)  # before confirming runs, which can take long

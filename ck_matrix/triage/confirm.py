@@ -78,10 +78,11 @@ class Confirmer:
         for symptom in family.symptoms:
             if symptom in self._doubts:
                 return Confirmation(runs, None, self._doubts[symptom])
-        members = family.failures[explanation.members]
-        failures = [
-            self._evidence.results[number] for number in members[members >= self._evidence.in_the_run]
-        ]
+        # The group leaves these out, but its entry needs their signatures.
+        failures = []
+        for number in family.failures[explanation.members]:
+            if number >= self._evidence.in_the_run:
+                failures.append(self._evidence.results[number])
         neighbours = self._neighbours_at(family.stage)
         if not neighbours.is_whole:
             return Confirmation(runs, None, failures=failures)
@@ -96,7 +97,7 @@ class Confirmer:
     def _confirm(self, family: Family) -> None:
         evidence = self._evidence
         symptom = evidence.symptom_at(family.failures[0])
-        self._runs[symptom] = 1
+        self._runs[symptom] = 1  # the repeat counts
         [again] = self._run([evidence.results[family.failures[0]].target])
         if not again.failed or evidence.symptom_of(again) not in family.symptoms:
             outcome = signature(again) if again.failed else f"{again.status} {again.error}".strip()
@@ -110,10 +111,14 @@ class Confirmer:
             neighbours.has_run[chosen] = True
             self._runs[symptom] += len(chosen)
             results = self._run(list(map(neighbours.target, chosen)))
+            has_another_symptom = False
             for row, result in zip(chosen, results, strict=True):
                 evidence.add(result, neighbours.rows[row])
-            # Another message may be the same fault in an op that the run did not catch it in.
-            if {evidence.symptom_of(result) for result in results if result.failed} - set(family.symptoms):
+                if result.failed and evidence.symptom_of(result) not in family.symptoms:
+                    has_another_symptom = True
+            # Another message may be the same fault in an op that the run did not catch it in, so the
+            # families are joined anew. Otherwise only this one needs another search.
+            if has_another_symptom:
                 self.families = evidence.families()
                 family = next(joined for joined in self.families if symptom in joined.symptoms)
             else:
@@ -148,7 +153,10 @@ class Confirmer:
 
     def _neighbours_at(self, stage: Stage) -> _Neighbours:
         if stage not in self._neighbours:
-            scope = {name: frozenset(values) for name, values in self._evidence.scope(stage).items()}
+            # Only where the run itself got so far: a device that it could only build for would not answer.
+            scope = {}
+            for name, values in self._evidence.scope(stage).items():
+                scope[name] = frozenset(values)
             cells = supported_cells(self._resolver.matrix, Selector(scope.pop("op"), scope))
             self._neighbours[stage] = _Neighbours(self._resolver, self._evidence.table, cells)
         return self._neighbours[stage]
@@ -179,6 +187,7 @@ class _Neighbours:
             )  # a byte each, not eight
         self.rows = np.asfortranarray(np.concatenate(rows))
         self.has_run = np.zeros(len(self.rows), bool)
+        # The cells' rows lie end to end, and this finds a row's cell again.
         self._first_rows = np.cumsum(list(map(len, rows)))
 
     def target(self, row: int) -> Target:
@@ -196,6 +205,8 @@ def _choose(
 ) -> list[int]:
     """Rows out of the mask `is_useful`. None is left when the explanation is settled."""
     hull, rows = explanation.hull, neighbours.rows
+    # A suspect lies in some rival's box but outside the hull. They run one at a time, since each result
+    # changes which of them tells most.
     is_suspect = np.zeros(len(rows), bool)
     for rival in explanation.rivals:
         is_suspect[inside(explanation.box(rival), rows)] = True
@@ -284,6 +295,7 @@ def _agrees(rows: Array, among: Array, examples: Array, columns: Sequence[int]) 
         values = rows[:, column].take(among[places])
         width = int(max(values.max(initial=0), examples[:, column].max())) + 1
         keys, example_classes = np.unique(example_classes * width + examples[:, column], return_inverse=True)
+        # A table from (class, value) to the next class, with -1 where no example has that pair.
         class_of_key = np.full((keys[-1] // width + 1) * width, -1)
         class_of_key[keys] = np.arange(len(keys))
         row_classes = class_of_key.take(row_classes * width + values)

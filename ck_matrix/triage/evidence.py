@@ -24,6 +24,7 @@ import numpy as np
 
 from ck_matrix.model.results import Result, Status
 from ck_matrix.model.signatures import signature
+from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.triage.features import OP_COLUMN, Array, Box, FeatureTable, inside
 from ck_matrix.triage.search import Explanation, common_traits, explain, explain_as_one
@@ -57,7 +58,7 @@ class Symptom:
     signature: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Family:
     """Symptoms of one stage whose failures are explained together."""
 
@@ -85,15 +86,16 @@ class Evidence:
         self.rows = self.table.rows
         self.results = list(results)
         self.in_the_run = len(results)
+        self._device_axis = resolver.matrix.device_axis if resolver else None
+        self._cells: set[tuple[Cell, Stage]] = set()
         self.signatures: dict[int, str] = {}
         """Of each failure, by its number."""
         for number, result in enumerate(results):
+            self._cells.add((result.target.cell, _stage_reached(result)))
             if result.failed:
                 self.signatures[number] = signature(result)
-        commonest_first = Counter(self.signatures.values()).most_common()
-        self._rare = {text for text, _ in commonest_first[_MOST_SIGNATURES:]}
-        self._device_axis = resolver.matrix.device_axis if resolver else None
-        self._cells = {(result.target.cell, _stage_reached(result)) for result in results}
+        # Fixed now, so that a signature which only confirming meets is never counted among the rare.
+        self._rare = dict(Counter(self.signatures.values()).most_common()[_MOST_SIGNATURES:])
 
         self._failures: defaultdict[Symptom, list[int]] = defaultdict(list)
         for number in self.signatures:
@@ -120,10 +122,15 @@ class Evidence:
 
     def scope(self, stage: Stage) -> dict[str, list[str]]:
         """The ops and devices in which the run reached this stage. A condition says nothing of others."""
-        cells = {cell for cell, reached in self._cells if reached >= stage}
-        scope = {"op": sorted({cell.op for cell in cells})}
-        if self._device_axis and all(cell.get(self._device_axis) for cell in cells):
-            scope[self._device_axis] = sorted({str(cell.get(self._device_axis)) for cell in cells})
+        ops, devices = set(), set()
+        for cell, reached in self._cells:
+            if reached >= stage:
+                ops.add(cell.op)
+                devices.add(cell.get(self._device_axis))
+        scope = {"op": sorted(ops)}
+        # A list of devices would shut out the ops that have none.
+        if self._device_axis and None not in devices:
+            scope[self._device_axis] = sorted(map(str, devices))
         return scope
 
     def family(self, symptoms: tuple[Symptom, ...]) -> Family:
@@ -140,6 +147,7 @@ class Evidence:
     def families(self) -> list[Family]:
         """Start with a family for each symptom, and join pairs until no more can be joined."""
         families = [self.family((symptom,)) for symptom in self._failures]
+        # Each join starts the pairs again, and a pair that was refused need not be searched twice.
         kept_apart = set()
         while True:
             # The largest is tried first, so a failure that fits two conditions joins the one serving most.
@@ -148,7 +156,8 @@ class Evidence:
                 if (first.symptoms, second.symptoms) in kept_apart:
                     continue
                 if joined := self._joined(first, second):
-                    families = [family for family in families if family is not first and family is not second]
+                    families.remove(first)
+                    families.remove(second)
                     families.append(joined)
                     break
                 kept_apart.add((first.symptoms, second.symptoms))
@@ -163,6 +172,7 @@ class Evidence:
         if not _have_like_messages(first, second) and not self._share_a_clause(first, second):
             return None
         joined = self.family(first.symptoms + second.symptoms)
+        # Unrelated faults come out exactly as long, and rounding must not join them.
         return joined if _length(joined) < _length(first) + _length(second) - 1e-6 else None
 
     def _share_a_clause(self, first: Family, second: Family) -> bool:

@@ -65,9 +65,10 @@ class FeatureTable:
 
         self.domains = _domains(resolver, {cell for cell, _ in batches}, values_by_batch.values())
         self.names = list(self.domains)
-        self._columns = {name: column for column, name in enumerate(self.names)}
+        self._columns: dict[str, int] = {}
         self._codes: dict[str, dict[Scalar, int]] = {}
-        for name, domain in self.domains.items():
+        for column, (name, domain) in enumerate(self.domains.items()):
+            self._columns[name] = column
             self._codes[name] = {value: code for code, value in enumerate(domain, 1)}
         self._type = np.min_scalar_type(max(map(len, self.domains.values())))
 
@@ -140,4 +141,5 @@ def _domains(
 
     for name in sorted(parameters):
         ordered[name] += in_order(parameters[name])
+    # Repeats go, and each value keeps its first place.
     return {name: tuple(dict.fromkeys(values)) for name, values in ordered.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter, defaultdict
+import itertools
 from collections.abc import Sequence
 
 from ck_matrix.model.results import Result
@@ -49,6 +49,7 @@ def triage(
     for family in confirmer.families if confirmer else evidence.families():
         for explanation in family.explanations:
             groups.append(_explained_group(evidence, family, explanation, confirmer))
+        # What no condition explains is still reported, as one group for the family.
         groups.append(_group(evidence, family, family.unexplained, family.traits))
     largest_first = sorted(filter(None, groups), key=lambda group: -len(group.failures))
     return _with_problems(resolver, largest_first)
@@ -76,15 +77,12 @@ def _group(evidence: Evidence, family: Family, members: Array, box: Box) -> Grou
     numbers = members[members < evidence.in_the_run].tolist()
     if not numbers:
         return None
-    counts = Counter(evidence.signatures[number] for number in numbers)
-    numbers_by_signature: defaultdict[str, list[int]] = defaultdict(list)
+    by_signature: dict[str, list[Result]] = {}
     for number in numbers:
-        numbers_by_signature[evidence.signatures[number]].append(number)
-    by_signature = {}
-    failures = []
-    for signature, _ in counts.most_common():
-        by_signature[signature] = [evidence.results[number] for number in numbers_by_signature[signature]]
-        failures += by_signature[signature]
+        by_signature.setdefault(evidence.signatures[number], []).append(evidence.results[number])
+    # The commonest signature leads, so that the first failure is a typical one to show and to repeat.
+    by_signature = dict(sorted(by_signature.items(), key=lambda item: -len(item[1])))
+    failures = list(itertools.chain.from_iterable(by_signature.values()))
     return Group(
         signature=evidence.symptom_of(failures[0]).signature,
         failures=failures,
@@ -98,13 +96,18 @@ def _group(evidence: Evidence, family: Family, members: Array, box: Box) -> Grou
 
 def _with_problems(resolver: Resolver | None, groups: list[Group]) -> list[Group]:
     """Add to each group what its problems show. The jobs of all groups are made at once, which is quicker."""
-    places = [place for place, group in enumerate(groups) if has_a_passed_problem(group.failures)]
+    places = []
     targets = []
-    for place in places:
-        targets += [failure.target for failure in groups[place].failures]
+    for place, group in enumerate(groups):
+        if has_a_passed_problem(group.failures):
+            places.append(place)
+            for failure in group.failures:
+                targets.append(failure.target)
+    # A target that has left the matrix since the run gets no job.
     jobs: dict[str, Job] = {}
     if resolver and targets:
-        jobs = {job.target.id: job for job in make_jobs(resolver, targets).jobs}
+        for job in make_jobs(resolver, targets).jobs:
+            jobs[job.target.id] = job
     for place in places:
         problems = problem_condition(groups[place].failures, jobs)
         groups[place] = dataclasses.replace(groups[place], problems=problems)

@@ -107,11 +107,13 @@ class Group:
 
     def examples(self, most: int) -> list[Result]:
         """A failure for each of the commonest signatures, but first one for each status, however rare."""
-        firsts = [failures[0] for failures in self.by_signature.values()]
         by_status: dict[Status, Result] = {}
-        for failure in firsts:
-            by_status.setdefault(failure.status, failure)
-        others = [failure for failure in firsts if failure is not by_status[failure.status]]
+        others = []
+        for first, *_ in self.by_signature.values():
+            if first.status in by_status:
+                others.append(first)
+            else:
+                by_status[first.status] = first
         return [*by_status.values(), *others][:most]
 
     def remarks(self) -> list[str]:

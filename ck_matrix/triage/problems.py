@@ -93,12 +93,15 @@ class ProblemCondition:
 
     def __str__(self) -> str:
         # Padded problems are often ragged on every side, which reads better as one phrase.
-        ragged = [part for part in self.clauses if part.kind == "ragged" and part.clause.values[0]]
+        ragged, others = [], []
+        for part in self.clauses:
+            if part.kind == "ragged" and part.clause.values[0]:
+                ragged.append(part.clause.name)
+            else:
+                others.append(str(part))
         if len(ragged) < 2:
             return f"only when {in_words(list(map(str, self.clauses)))}"
-        sizes = in_words([part.clause.name for part in ragged])
-        others = [str(part) for part in self.clauses if part not in ragged]
-        return f"only when {', and '.join([f'{sizes} are ragged', *others])}"
+        return f"only when {', and '.join([f'{in_words(ragged)} are ragged', *others])}"
 
 
 def last_attempt(result: Result) -> list[Attempt]:
@@ -109,7 +112,11 @@ def last_attempt(result: Result) -> list[Attempt]:
 
 def has_a_passed_problem(failures: Sequence[Result]) -> bool:
     """Without one there is nothing to compare, and no need to work out the targets' problems."""
-    return any(run.status == "passed" for failure in failures for run in last_attempt(failure))
+    for failure in failures:
+        for run in last_attempt(failure):
+            if run.status == "passed":
+                return True
+    return False
 
 
 def problem_condition(failures: Sequence[Result], jobs: Mapping[str, Job]) -> ProblemCondition | None:
@@ -135,16 +142,21 @@ def problem_condition(failures: Sequence[Result], jobs: Mapping[str, Job]) -> Pr
     for fact in failed[0]:
         if part := _clause_for(fact, failed, passed):
             values = set(part.clause.values)
-            ruled_out[part] = {number for number, facts in enumerate(passed) if facts.get(fact) not in values}
+            ruled_out[part] = set()
+            for number, facts in enumerate(passed):
+                if facts.get(fact) not in values:
+                    ruled_out[part].add(number)
     clauses = _simplest(ruled_out, len(passed))
     return ProblemCondition(clauses, len(failed), len(passed)) if clauses else None
 
 
 def _facts_of(problem: Problem, params: Mapping[str, Scalar]) -> _Facts:
-    facts: _Facts = {_Fact("case", name): value for name, value in problem.case.items()}
+    facts: _Facts = {}
+    for name, value in problem.case.items():
+        facts[_Fact("case", name)] = value
     for name, size in problem.sizes.items():
         facts[_Fact("size", name)] = size
-        if type(size) is not int:
+        if type(size) is not int:  # a size can be a flag, such as `causal`
             continue
         facts[_Fact("odd", name)] = size % 2 == 1
         if tile := _tile_for(name, tuple(params)):
@@ -169,10 +181,15 @@ def _tile_for(size: str, parameters: tuple[str, ...]) -> str | None:
 
 def _clause_for(fact: _Fact, failed: Sequence[_Facts], passed: Sequence[_Facts]) -> ProblemClause | None:
     """What all the failed problems answer to this question, if that is short enough to say."""
-    if not all(fact in facts for facts in failed):
-        return None
-    values = {facts[fact] for facts in failed}
-    domain = values | {facts[fact] for facts in passed if fact in facts}
+    values = set()
+    for facts in failed:
+        if fact not in facts:  # the ops of one group can name their sizes differently
+            return None
+        values.add(facts[fact])
+    domain = set(values)
+    for facts in passed:
+        if fact in facts:
+            domain.add(facts[fact])
     if values == domain:
         return None
     clause = Clause(fact.name, in_order(values), in_order(domain))
@@ -186,20 +203,19 @@ def _clause_for(fact: _Fact, failed: Sequence[_Facts], passed: Sequence[_Facts])
 
 def _simplest(ruled_out: Mapping[ProblemClause, set[int]], passes: int) -> list[ProblemClause]:
     """The clauses of the cheapest single or pair that rules out every pass."""
-    answers: list[tuple[float, tuple[ProblemClause, ...]]] = []
+    answers_by_cost: dict[float, list[tuple[ProblemClause, ...]]] = {}
     for size in (1, 2):
         for parts in itertools.combinations(ruled_out, size):
-            if len(set().union(*(ruled_out[part] for part in parts))) == passes:
-                answers.append((round(sum(map(_cost, parts)), 6), parts))
-    if not answers:
+            if len(ruled_out[parts[0]] | ruled_out[parts[-1]]) == passes:
+                answers_by_cost.setdefault(round(sum(map(_cost, parts)), 6), []).append(parts)
+    if not answers_by_cost:
         return []
     # If m and k are ragged in just the same problems, the results cannot tell which matters. Name both.
-    lowest = min(cost for cost, _ in answers)
-    tied: list[ProblemClause] = []
-    for cost, parts in answers:
-        if cost == lowest and len({*tied, *parts}) <= _MOST_CLAUSES:
-            tied += [part for part in parts if part not in tied]
-    return tied
+    tied: dict[ProblemClause, None] = {}
+    for parts in answers_by_cost[min(answers_by_cost)]:
+        if len({*tied, *parts}) <= _MOST_CLAUSES:
+            tied |= dict.fromkeys(parts)
+    return list(tied)
 
 
 def _cost(part: ProblemClause) -> float:

@@ -72,7 +72,7 @@ def add_entries(matrix: Matrix, groups: Sequence[Group], path: Path) -> None:
     # The file may have the first line, `format`, or the second too, and may indent by more than two.
     for indent, lines_it_has in itertools.product(_INDENTS, range(3)):
         lines = _as_yaml(entries, indent).splitlines()[lines_it_has:]
-        longer = content + "".join(line + newline for line in lines).encode()
+        longer = content + (newline.join(lines) + newline).encode()
         if _read(decode(longer, str(path)), str(path)) == wanted:
             write_atomically(path, longer)
             return
@@ -109,7 +109,10 @@ def _as_yaml(entries: Mapping[str, Entry], indent: int = 2) -> str:
 
 def _entries(matrix: Matrix, groups: Sequence[Group], existing: Mapping[str, Any]) -> dict[str, Entry]:
     """By name, an entry for each group that can have one and that has none among the `existing`."""
-    covered = [_coverage(entry) for entry in existing.values() if isinstance(entry, dict)]
+    covered = []
+    for entry in existing.values():
+        if isinstance(entry, dict):  # a file outside matrix/ has not been checked
+            covered.append(_coverage(entry))
     entries: dict[str, Entry] = {}
     for group in filter(can_quarantine, groups):
         entry = _entry(matrix, group)
@@ -121,7 +124,7 @@ def _entries(matrix: Matrix, groups: Sequence[Group], existing: Mapping[str, Any
 
 
 def _coverage(entry: Entry) -> list[Any]:
-    return [entry.get(key) for key in _MATCHING_KEYS]
+    return list(map(entry.get, _MATCHING_KEYS))
 
 
 def _name(group: Group, taken: Container[str]) -> str:
@@ -164,11 +167,13 @@ def _outcomes(group: Group) -> tuple[list[Status], list[str]]:
     statuses: set[Status] = set()
     signatures: set[str] = set()
     for failure in failures:
-        failed_runs = [run for run in last_attempt(failure) if run.status in FAILURES]
-        for run in failed_runs:
-            statuses.add(run.status)
-            signatures.add(signature_of(failure.target, run.status, run.error))
-        if not failed_runs:  # it failed before any problem ran
+        has_failed_problem = False
+        for run in last_attempt(failure):
+            if run.status in FAILURES:
+                has_failed_problem = True
+                statuses.add(run.status)
+                signatures.add(signature_of(failure.target, run.status, run.error))
+        if not has_failed_problem:  # it failed before any problem ran
             statuses.add(failure.status)
             signatures.add(signature(failure))
     return sorted(statuses), sorted(signatures)
@@ -180,7 +185,10 @@ def _cells(matrix: Matrix, group: Group, on_parameters: Sequence[Clause]) -> dic
     for clause in group.condition.clauses:
         if clause not in on_parameters:
             chosen[clause.name] = clause.values
-    cells = {str(name): list(map(str, values)) for name, values in chosen.items()}
+    # The loader's texts are a subclass of `str`, which YAML's dumper refuses.
+    cells = {}
+    for name, values in chosen.items():
+        cells[str(name)] = list(map(str, values))
 
     # An op whose space lacks one of the parameters cannot meet the condition.
     backend = group.failures[0].target.backend

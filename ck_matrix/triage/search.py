@@ -84,6 +84,7 @@ def explain(table: FeatureTable, failures: Array, passes: Array) -> list[Explana
         elif len(unexplained) > _FEW_EXPLANATIONS * len(members):
             break  # the boxes only get smaller, so a few more cannot cover the rest
 
+    # A few passes among many failures are more likely luck than the gaps between several faults.
     is_intermittent = 0 < odds < _STRAY_PASSES
     if not len(unexplained) and len(found) <= _FEW_EXPLANATIONS and not is_intermittent:
         return _tightened(table, found, failures, passes)
@@ -239,6 +240,7 @@ def _tightened(
     """Simplify each explanation that took in a value only for failures that another one explains."""
     explanations = list(found)
     for place, explanation in enumerate(found):
+        # It has to answer only for the failures that no other one holds.
         exclusive = inside(explanation.hull, failures)
         for other in explanations[:place] + explanations[place + 1 :]:
             exclusive = np.setdiff1d(exclusive, inside(other.hull, failures))
@@ -289,9 +291,11 @@ def _widened(table: FeatureTable, box: Box, failures: Array, passes: Array) -> B
     """
     box = dict(box)
     for column in box:
-        other_clauses = {other: allowed for other, allowed in box.items() if other != column}
+        # Look along this column, with the other clauses as they stand by now.
+        other_clauses = dict(box)
+        del other_clauses[column]
         failed = table.seen(failures[inside(other_clauses, failures)], column)
         passed = table.seen(passes[inside(other_clauses, passes)], column)
         box[column] = (failed > 0) & (passed == 0)
-        box[column][0] = False
+        box[column][0] = False  # code 0, which means that the column is missing
     return box
