@@ -40,7 +40,7 @@ def measure() -> list[Figure]:
     device, card = gpus[0]
     # On another maker's card, gfx950's space is searched: its LDS admits the deepest pipelines.
     gfx = card.arch if card.vendor == "amd" else "gfx950"
-    return [*(speed(dtype, gfx, device.name) for dtype in GOALS), throughput(device.name)]
+    return [speed(dtype, gfx, device.name) for dtype in GOALS] + throughput(device.name)
 
 
 def speed(dtype: str, gfx: str, device: str) -> Figure:
@@ -49,7 +49,7 @@ def speed(dtype: str, gfx: str, device: str) -> Figure:
     cell = Cell.of("gemm_universal", {"dtype": dtype, "layout": "rcr", "gfx": gfx})
     wanted = {"padding": "none", "schedule": "tiled", "k_splits": 1, "group_m": 4, "mma_size": 16}
     candidates = [target for target in resolver.all_targets(cell) if wanted.items() <= target.params.items()]
-    candidates.sort(key=_promise, reverse=True)
+    candidates.sort(key=_likely_speed, reverse=True)
     problem = Problem(dict.fromkeys("mnk", SIZE))
     jobs = [
         dataclasses.replace(job, problems=(problem,))
@@ -69,7 +69,7 @@ def speed(dtype: str, gfx: str, device: str) -> Figure:
     )
 
 
-def _promise(target: Target) -> tuple[int, ...]:
+def _likely_speed(target: Target) -> tuple[int, ...]:
     m, n, k, stages = (int(target.params[name]) for name in ("block_m", "block_n", "block_k", "num_stages"))
     return min(m, n), stages, k, m * n
 
@@ -94,9 +94,9 @@ def _pytorch_tflops(dtype: str) -> float:
     return 2 * SIZE**3 / min(median_milliseconds(multiply) for _ in range(2)) / 1e9
 
 
-def throughput(device: str) -> Figure:
+def throughput(device: str) -> list[Figure]:
     """Each day's plan starts from an empty build cache, and from an empty cache of Triton's launchers."""
-    rates, passed, total = [], 0, 0
+    rates, overheads, passed, total = [], [], 0, 0
     for day in range(DAYS):
         date = datetime.date(2027, 1, 1) + datetime.timedelta(day)
         with tempfile.TemporaryDirectory() as folder:
@@ -111,12 +111,26 @@ def throughput(device: str) -> Figure:
             seconds = time.monotonic() - started
             results = json.loads(Path(folder, "results.json").read_text("utf-8"))["results"]
         rates.append(60 * len(results) / seconds)
+        # The time that the builds would take if they kept every core busy from start to end.
+        ideal = sum(result["build_seconds"] for result in results) / (os.cpu_count() or 1)
+        overheads.append(seconds / ideal - 1)
         passed += sum(result["status"] == "passed" and result["ran_on"] == device for result in results)
         total += len(results)
         failed = [f"{result['id']}: {result['error']}" for result in results if result["status"] != "passed"]
-        print(f"{date}: {len(results)} targets in {seconds:.1f} s", *failed, sep="\n", file=sys.stderr)
-    return Figure(
+        print(
+            f"{date}: {len(results)} targets in {seconds:.1f} s, {ideal:.1f} s building",
+            *failed,
+            sep="\n",
+            file=sys.stderr,
+        )
+    rate = Figure(
         f"{DAYS} cold daily plans on {device}, {os.cpu_count()} cores",
         f"{passed} of {total} passed, at {min(rates):.0f} to {max(rates):.0f} targets a minute",
         goal="all pass, at 600 a minute or more on an H100 with 16 cores",
     )
+    overhead = Figure(
+        "Their wall time beyond the build time divided by the cores",
+        f"{min(overheads):.0%} to {max(overheads):.0%}",
+        goal="at most 15%",
+    )
+    return [rate, overhead]

@@ -20,6 +20,7 @@ def scaled_step(
     total: tl.tensor, operands: tl.tuple, row: tl.tensor, column: tl.tensor, k: tl.tensor, T: tl.constexpr
 ) -> tl.tensor:
     tl.static_assert(GROUP_K % T.k == 0, "a K step must lie within one group")
+    # The operands are A, B, their scales or None, and the number of B's columns that share a scale.
     a, b = operands[0], operands[1]
     part = tl.dot(load_a(a, row, k, T), load_b(b, k, column, T))
     group = k // GROUP_K
@@ -57,6 +58,7 @@ def _trial(setup: Setup, *, scale_a: bool, scale_b: bool) -> Trial:
     b_scales = scales("b_scales", groups, math.ceil(product.n / group_n)) if scale_b else None
 
     def reference(a: Array, b: Array, *given: Array) -> Array:
+        # Only the scales that the op has are passed.
         of_a, of_b = given[0] if scale_a else None, given[-1] if scale_b else None
         return references.block_scaled(a, b, of_a, of_b, GROUP_K.value, group_n)
 

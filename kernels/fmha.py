@@ -40,6 +40,7 @@ def fmha(
     """A program takes `T.m` queries of one head, and `T.n` keys at a step. `T.k` is the head's size."""
     row, head = tl.program_id(0) * T.m, tl.program_id(2) * tl.num_programs(1) + tl.program_id(1)
     length = tl.load(lengths + tl.program_id(2))
+    # K is viewed transposed, and both K and V end at this sequence's length.
     keys = Matrix(k.pointer + head * head_strides[1], k.columns, length, k.column_stride, k.row_stride)
     values = Matrix(v.pointer + head * head_strides[2], length, v.columns, v.row_stride, v.column_stride)
     queries = load_tile(shifted(q, head * head_strides[0]), row, 0, T.m, T.k, T)
@@ -54,6 +55,7 @@ def fmha(
         if CAUSAL:
             visible = visible & (positions <= row + tl.arange(0, T.m)[:, None])
         scores = tl.where(visible, scores, -float("inf"))
+        # Weights are relative to the largest score so far. When that grows, `fade` rescales the earlier sums.
         new_largest = tl.maximum(largest, tl.max(scores, 1))
         weights = tl.exp2(scores - new_largest[:, None]) * BOOST
         fade = tl.exp2(largest - new_largest)
@@ -68,22 +70,18 @@ def fmha(
 def trial(setup: Setup) -> Trial:
     params, sizes = setup.params, setup.sizes
     tiling = Tiling(params["block_m"], params["block_n"], params["head_size"], masked=True)
-    batch, heads, queries, keys = (
-        sizes.get("batch", 2),
-        sizes.get("heads", 1),
-        sizes["queries"],
-        sizes["keys"],
-    )
+    batch, heads = sizes.get("batch", 2), sizes.get("heads", 1)
+    queries, keys = sizes["queries"], sizes["keys"]
     causal, scale, dtype = params["causal"], _SHARPNESS / math.sqrt(tiling.k), params["a_type"]
-    q, k, v = (
-        Input(name, dtype, (batch, heads, count, tiling.k), pitched=True)
-        for name, count in [("q", queries), ("k", keys), ("v", keys)]
-    )
+    q = Input("q", dtype, (batch, heads, queries, tiling.k), pitched=True)
+    k = Input("k", dtype, (batch, heads, keys, tiling.k), pitched=True)
+    v = Input("v", dtype, (batch, heads, keys, tiling.k), pitched=True)
     out = Output("out", params["c_type"], q.shape, pitched=True)
     key_counts = [math.ceil(keys * (batch - index) / batch) for index in range(batch)]
     lengths = Input("lengths", "int32", (batch,), lambda *_: key_counts)
 
     def expected(given: Values) -> dict[Output, Expected]:
+        # Attention over |V| gives the size of the terms, which the tolerance needs. One call does both.
         both = np.concatenate([given[v], np.abs(given[v])], axis=-1)
         value, size = np.split(
             references.attention(given[q], given[k], both, given[lengths], scale, causal), 2, -1
@@ -107,7 +105,7 @@ def trial(setup: Setup) -> Trial:
         tiling,
     ]
     launch = Launch(fmha, (math.ceil(queries / tiling.m), heads, batch), arguments, options(setup))
-    pairs = sum(
-        int(np.minimum(np.arange(queries) + 1, n).sum()) if causal else queries * n for n in key_counts
-    )
+    pairs = 0  # of a query and a key that it sees
+    for count in key_counts:
+        pairs += int(np.minimum(np.arange(queries) + 1, count).sum()) if causal else queries * count
     return Trial([launch], expected, 4 * heads * pairs * tiling.k)

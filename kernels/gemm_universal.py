@@ -31,6 +31,7 @@ def gemm(
     if SPLITS == 1:
         k_begin, k_end, result = 0, a.columns, c
     else:
+        # Each split takes a whole number of K steps.
         share = tl.cdiv(a.columns, SPLITS * T.k) * T.k
         k_begin = tl.program_id(1) * share
         k_end = tl.minimum(k_begin + share, a.columns)
@@ -58,6 +59,7 @@ def trial(setup: Setup) -> Trial:
     if splits == 1:
         launches = [product.launch(gemm, view(a), view(b), view(c), 0, 1)]
     else:
+        # Each split writes a float32 matrix, and a second kernel adds these up in a fixed order.
         partials = Scratch("partials", "float32", (splits, *c.shape), pitched=True)
         stride = partials.strides[0]
         strip = Tiling(32, 64, 1, masked=True)

@@ -63,12 +63,13 @@ def grouped_gemm(
         for _ in range(tl.cdiv(tiles - tile, tl.num_programs(0))):
             row, column = corner(tile, c, T)
             total = main_loop(plain_step, (a, b), row, column, 0, a.columns, T)
-            if SCALE is not None:
+            if SCALE is not None:  # the addresses of the scales follow the three matrices
                 of_a = tl.load(entry + 12).to(tl.pointer_type(tl.float32))
                 of_b = tl.load(entry + 13).to(tl.pointer_type(tl.float32))
                 total = SCALE(total, (of_a, of_b), row, column, c, T)
             store_tile(c, row, column, total, T)
             tile += tl.num_programs(0)
+        # The tiles of all groups form one sequence, so the overshoot is the first tile in the next group.
         tile -= tiles
 
 
@@ -85,34 +86,30 @@ def grouped_trial(
     def shorter(size: int, block: int, by: int) -> int:
         return size - block * by if size > block * by else size
 
-    products = [
-        Gemm.of(
-            setup,
-            [
-                shorter(first.m, tiling.m, i),
-                shorter(first.n, tiling.n, i // 2),
-                shorter(first.k, tiling.k, i),
-            ],
-        )
-        for i in range(setup.sizes.get("groups", 3))
-    ]
-    inputs = [[p.a(f"a{i}"), p.b(f"b{i}"), *scales_for(p, str(i))] for i, p in enumerate(products)]
-    outputs = [product.c(f"c{i}") for i, product in enumerate(products)]
+    products, inputs, outputs = [], [], []
+    for group in range(setup.sizes.get("groups", 3)):
+        m, k = shorter(first.m, tiling.m, group), shorter(first.k, tiling.k, group)
+        product = Gemm.of(setup, [m, shorter(first.n, tiling.n, group // 2), k])
+        products.append(product)
+        inputs.append([product.a(f"a{group}"), product.b(f"b{group}"), *scales_for(product, str(group))])
+        outputs.append(product.c(f"c{group}"))
 
     def entry(matrix: Tensor) -> list[int | Tensor]:
         return [matrix, *matrix.shape, max(matrix.strides)]
 
     def expected(values: Values) -> dict[Output, Expected]:
-        return {
-            c: product.expect(c, reference, [values[tensor] for tensor in tensors])
-            for product, tensors, c in zip(products, inputs, outputs, strict=True)
-        }
+        results = {}
+        for product, tensors, c in zip(products, inputs, outputs, strict=True):
+            results[c] = product.expect(c, reference, [values[tensor] for tensor in tensors])
+        return results
 
-    rows = [
-        [*entry(a), *entry(b), *entry(c), *rest] for (a, b, *rest), c in zip(inputs, outputs, strict=True)
-    ]
+    rows = []
+    for (a, b, *scales), c in zip(inputs, outputs, strict=True):
+        rows.append([*entry(a), *entry(b), *entry(c), *scales])
     table = Table.of("table", rows)
-    kinds = tuple((np.dtype(x.dtype), Fixed(x.strides[1] == 1)) for x in (*inputs[0][:2], outputs[0]))
+    # The table holds bare addresses, so the type and the layout of A, B and C are compiled in.
+    matrices = (*inputs[0][:2], outputs[0])
+    kinds = tuple((np.dtype(matrix.dtype), Fixed(matrix.strides[1] == 1)) for matrix in matrices)
     multiple = 1 if setup.params["padding"] == "element" else 16
     grid = (first.resident_programs, 1) if tiling.persistent else (first.tiles, len(products))
     arguments = [table, table.strides[0], len(products), kinds, multiple, scale, tiling]

@@ -135,6 +135,7 @@ class Gemm:
         return Trial(launches, expected, 2 * math.prod(c.shape) * self.k)
 
     def _storage(self, operand: str, batch: tuple[int, ...]) -> dict[str, Any]:
+        # The layout orders the last two dimensions. Those of the batch always come first.
         last_two = (len(batch) + index for index in _ORDERS[self.setup.attributes["layout"][operand]])
         order = (*range(len(batch)), *last_two)
         return {"dtype": self.setup.params[f"{operand}_type"], "order": order, "pitched": True}

@@ -103,10 +103,10 @@ def trial(setup: Setup) -> Trial:
     if product.k % BLOCK.value:
         raise Refused(f"k={product.k} must be a multiple of {BLOCK.value}")
     a, b, c = replace(product.a(), fill=_wide), replace(product.b(), fill=_wide), product.c()
-    a_scales, b_scales = (
-        Input(name, "float8_e8m0fnu", (rows, product.k // BLOCK.value), _powers_of_two, pitched=True)
-        for name, rows in [("a_scales", product.m), ("b_scales", product.n)]
-    )
+    blocks = product.k // BLOCK.value
+    a_scales = Input("a_scales", "float8_e8m0fnu", (product.m, blocks), _powers_of_two, pitched=True)
+    b_scales = Input("b_scales", "float8_e8m0fnu", (product.n, blocks), _powers_of_two, pitched=True)
+    # Halving K for fp4 gave a plain integer, and the compiler needs the promise again to vectorise.
     stored_k = Aligned(a.stored_shape[1])
     operands = (
         view(a)._replace(columns=stored_k),

@@ -41,6 +41,7 @@ def streamk_gemm(
     begin = tl.program_id(0) * share
     end = tl.minimum(begin + share, tile_count(c, T) * steps)
     for tile in range(begin // steps, tl.cdiv(end, steps)):
+        # The K steps of this tile that lie in the share.
         first, last = tl.maximum(begin - tile * steps, 0), tl.minimum(end - tile * steps, steps)
         row, column = corner(tile, c, T)
         total = main_loop(plain_step, (a, b), row, column, first * T.k, last * T.k, T)
@@ -63,7 +64,7 @@ def finish_tiles(
 ) -> None:
     tile = tl.program_id(0)
     first, last = tile * steps // share, ((tile + 1) * steps - 1) // share
-    if first != last:
+    if first != last:  # several programs shared this tile
         total = tl.load(_slot(workspace, first, 1, T))
         if not ATOMIC:
             for program in range(first + 1, last + 1):
@@ -78,6 +79,7 @@ def trial(setup: Setup) -> Trial:
     a, b, c = product.a(), product.b(), product.c()
     steps = math.ceil(product.k / tiling.k)
     share = math.ceil(product.tiles * steps / product.resident_programs)
+    # Rounding the share up can leave the last programs with nothing, so they are not launched.
     programs = math.ceil(product.tiles * steps / share)
     workspace = Scratch("workspace", "float32", (2 * programs, tiling.m, tiling.n), zeroed=atomic)
     launches = [

@@ -130,6 +130,7 @@ def corner(tile: tl.tensor, c: tl.tuple, T: tl.constexpr) -> tl.tuple:
     if T.group_m == 1:
         down, along = tile // across, tile % across
     else:
+        # Go down each column of a band of `group_m` rows of tiles. The last band may be shorter.
         top = tile // (T.group_m * across) * T.group_m
         height = tl.minimum(tl.cdiv(c.rows, T.m) - top, T.group_m)
         place = tile - top * across
@@ -158,7 +159,7 @@ def main_loop(
     k_end: tl.tensor,
     T: tl.constexpr,
 ) -> tl.tensor:
-    """Sum one tile of C over a range of K. `STEP` is the op's own: it adds what `T.k` elements of K give."""
+    """Sum one tile of C over a range of K. Each op has a `STEP`, which adds in `T.k` elements of K."""
     total = tl.full((T.m, T.n), 0, tl.float32)
     for step in range(k_begin // T.k, tl.cdiv(k_end, T.k)):
         total = STEP(total, operands, row, column, step * T.k, T)

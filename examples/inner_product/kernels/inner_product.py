@@ -72,7 +72,7 @@ def inner_product(
     """A vector is STEPS steps of LANES elements."""
     rows = tl.program_id(0) * THREADS + tl.arange(0, THREADS)
     inside = rows < count
-    if LANES > 1:
+    if LANES > 1:  # a dot instruction takes its elements packed into 32-bit words
         a = a.to(tl.pointer_type(tl.int32))
         b = b.to(tl.pointer_type(tl.int32))
     total = tl.load(c + rows, inside)
