@@ -230,8 +230,10 @@ def _next_explanation(
         explanation = explain_as_one(table, failures, inside(box, failures, unexplained), passes)
     if explanation is None:
         return None
-    widened = _widened(table, explanation.box(), failures, passes)
-    return explain_as_one(table, failures, inside(widened, failures), passes) or explanation
+    members = inside(_widened(table, explanation.box(), failures, passes), failures)
+    if np.array_equal(members, explanation.members):
+        return explanation
+    return explain_as_one(table, failures, members, passes) or explanation
 
 
 def _tightened(
