@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import yaml
@@ -11,12 +12,22 @@ import yaml
 from benchmarks.figures import ROOT
 from ck_matrix import Project
 
-__all__ = ["copy_of_bundled", "times_as_many_ops"]
+__all__ = ["copy_of_bundled", "times_as_many_ops", "write_one_space"]
 
 
 def copy_of_bundled(root: Path) -> Path:
     for name in ("matrix", "sampling", "kernels"):
         shutil.copytree(ROOT / name, root / name)
+    return root
+
+
+def write_one_space(root: Path, params: Mapping[str, Sequence[int]], requirements: Sequence[str]) -> Path:
+    """A root with one op, one cell and one space."""
+    rules = {f"r{number}": {"require": text, "reason": "r"} for number, text in enumerate(requirements)}
+    space = {"ops": ["o"], "params": params, "rules": list(rules)}
+    document = {"format": 1, "ops": {"o": {}}, "backends": {"b": {}}, "rules": rules, "spaces": {"s": space}}
+    (root / "matrix").mkdir(parents=True, exist_ok=True)
+    (root / "matrix" / "matrix.yaml").write_text(json.dumps(document))
     return root
 
 

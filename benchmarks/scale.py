@@ -1,15 +1,17 @@
-"""The resolver and the sampler at full size and at ten times that."""
+"""The resolver and the sampler at full size and at ten times that, and on spaces too wide to list."""
 
 from __future__ import annotations
 
 import itertools
-import json
+import math
+import random
+import resource
 import tempfile
 import time
 from pathlib import Path
 
 from benchmarks.figures import Figure, time_command
-from benchmarks.roots import copy_of_bundled
+from benchmarks.roots import copy_of_bundled, write_one_space
 from ck_matrix import Project
 
 _NAMES = "abcdefgh"
@@ -35,12 +37,7 @@ def _plain_loop(rules: list[str]) -> tuple[int, float]:
 
 
 def _counting(title: str, rules: list[str], root: Path) -> Figure:
-    named = {f"r{number}": {"require": rule, "reason": "r"} for number, rule in enumerate(rules)}
-    space = {"ops": ["o"], "params": {name: list(_VALUES) for name in _NAMES}, "rules": list(named)}
-    (root / "matrix").mkdir(parents=True)
-    document = {"format": 1, "ops": {"o": {}}, "backends": {"b": {}}, "rules": named, "spaces": {"s": space}}
-    (root / "matrix" / "m.yaml").write_text(json.dumps(document))
-    project = Project.open(root)
+    project = Project.open(write_one_space(root, dict.fromkeys(_NAMES, tuple(_VALUES)), rules))
     started = time.perf_counter()
     [count] = project.count().values()
     seconds = time.perf_counter() - started
@@ -54,6 +51,42 @@ def _counting(title: str, rules: list[str], root: Path) -> Figure:
         f"plain loop: {loop_seconds:.1f} s ({loop_seconds / seconds:.0f}×)",
         "5 s, 1 GB, 20×",
     )
+
+
+def _wide_root(root: Path, rule_count: int, rule_widths: tuple[int, ...]) -> Path:
+    """200 parameters of 2 to 8 values. Each rule names some at random, so many end up linked."""
+    rng = random.Random(0)
+    params = {f"p{number:03}": list(range(rng.choice([2, 2, 2, 3, 4, 5, 8]))) for number in range(200)}
+    rules = []
+    for _ in range(rule_count):
+        names = rng.sample(list(params), rng.choice(rule_widths))
+        total, largest = " + ".join(names), sum(params[name][-1] for name in names)
+        clause = " or ".join(f"{name} != {rng.choice(params[name])}" for name in names)
+        rules.append(rng.choice([clause, f"{total} <= {largest * 3 // 4}", f"({total}) % 3 != 1"]))
+    return write_one_space(root, params, rules)
+
+
+def _cpu_and_memory(root: Path, *words: object, exits: tuple[int, ...] = (0,)) -> str:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    timing = time_command(*words, cwd=root, repeats=1, exits=exits)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return f"{seconds:.2f} CPU s, {timing.megabytes:.0f} MB"
+
+
+def wide_spaces(folder: Path) -> list[Figure]:
+    figures = []
+    for title, widths in [("2 to 4", (2, 3, 4)), ("4", (4,))]:
+        root = _wide_root(folder / title, 50, widths)
+        [count] = Project.open(root).count().values()
+        space = f"200 parameters, 50 rules on {title} each (10^{math.log10(count):.0f} targets)"
+        start_up = f"`cells`, which only loads: {_cpu_and_memory(root, 'cells')}"
+        counting = _cpu_and_memory(root, "targets", "--count")
+        planning = _cpu_and_memory(root, "sample", "--budget", 500, "--seed", 0)
+        figures.append(Figure(f"Count {space}", counting, start_up, "1 s"))
+        figures.append(Figure(f"A daily plan of 500 from {space}", planning, start_up, "5 s, 1 GB"))
+    refusal = _cpu_and_memory(_wide_root(folder / "tangled", 300, (4,)), "targets", "--count", exits=(2,))
+    return [*figures, Figure("Refuse 200 parameters under 300 such rules", refusal)]
 
 
 def measure() -> list[Figure]:
@@ -76,4 +109,5 @@ def measure() -> list[Figure]:
                 "Ten times the space", str(wider), f"{wider.seconds / usual.seconds:.1f}× the time", "12×"
             ),
             *(_counting(title, rules, Path(folder) / title) for title, rules in _RULES.items()),
+            *wide_spaces(Path(folder)),
         ]

@@ -84,6 +84,9 @@ class Plan:
     """For a plan of changes, the changed files that no space claims."""
     covers_checkout: bool = False
     """For a plan of changes, whether those of the back end's own checkout were counted."""
+    pairs_by: str | None = None
+    triples_by: str | None = None
+    """Where there is no `complete_by`, the same for each cell's pairs and triples of parameter values."""
 
     @property
     def id(self) -> str:
@@ -101,7 +104,7 @@ class Plan:
         for name in _HEADER:
             header[name] = getattr(self, name)
         header["empty_cells"] = [cell.record(self.axes) for cell in self.empty_cells]
-        for name in _HEADER_OF_CHANGES:
+        for name in _OPTIONAL_HEADER:
             if getattr(self, name):
                 header[name] = getattr(self, name)
         return document_lines(header, "targets", map(self._line, self.targets))
@@ -117,7 +120,7 @@ class Plan:
         document = Document(Path(path), "plan", FORMAT)
         backend, axes = document.get("backend", str), document.get("axes", tuple[str, ...])
         header, types = {}, typing.get_type_hints(cls)
-        for name in (*_HEADER, *_HEADER_OF_CHANGES):
+        for name in (*_HEADER, *_OPTIONAL_HEADER):
             if name in _REQUIRED or (name in document and name != "empty_cells"):
                 header[name] = document.get(name, types[name])
         empty_cells = []
@@ -132,7 +135,7 @@ class Plan:
 
 _REQUIRED = ("backend", "tier", "date", "seed", "axes", "device_axis")
 _HEADER = (*_REQUIRED, "budget", "coverage", "complete_by", "empty_cells", "config")
-_HEADER_OF_CHANGES = ("unplaced_files", "covers_checkout")
+_OPTIONAL_HEADER = ("unplaced_files", "covers_checkout", "pairs_by", "triples_by")
 
 
 def _read_targets(

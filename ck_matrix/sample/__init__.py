@@ -4,8 +4,12 @@
 
 1. `budget` gives each cell today's slots. Slots are numbered through all days, which stands in for state.
 2. `methods.weighted` fills the even slots from the cell's `rotation`, which gives every target its turn.
+   Where that would take over ten years, it uses the cell's `cycle`, which gives every pair and triple theirs.
 3. It then lets priorities from history take some of the odd, or free, slots.
 4. `fill` gives the remaining free slots to the targets that add most of the pairs and triples of parameter
-   values that today's plan lacks, using `greedy`.
+   values that today's plan lacks. It picks among candidates with `greedy`, or builds the points of a wide
+   cell with `construct`.
 5. `plan` orders the targets so that any prefix is a fair sample, and `tuples` measures their coverage.
+
+The pairwise tier is `covering`: the same greedy choice, and then a `local_search` for a smaller plan.
 """

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import math
 from collections import Counter
 
 from ck_matrix.model.plan import Plan
@@ -16,20 +18,37 @@ def describe_plan(plan: Plan) -> list[str]:
     if not coverage.cells.valid:
         return [f"The plan holds the {len(plan.targets):,} targets that were named."]
     lines = [
-        f"Planned {len(plan.targets):,} of {coverage.targets.valid:,} targets, "
+        f"Planned {len(plan.targets):,} of {_amount(coverage.targets.valid)} targets, "
         f"in {coverage.cells.covered:,} of {coverage.cells.valid:,} cells "
         f"({plan.tier}, {plan.backend}, {plan.date}).",
     ]
-    shares = {"parameter pairs": coverage.pairs, "triples": coverage.triples}
-    if covered := " and ".join(f"{share} of {noun}" for noun, share in shares.items() if share.valid):
-        lines.append(f"Within the cells they cover {covered}.")
+    shares = []
+    for noun, share in [("parameter pairs", coverage.pairs), ("triples", coverage.triples)]:
+        if share.valid:
+            shares.append(f"{share} of {noun}")
+    if shares:
+        lines.append(f"Within the cells they cover {' and '.join(shares)}.")
+
     if plan.complete_by:
-        years = int(plan.complete_by[:4]) - int(plan.date[:4])
-        when = f"by {plan.complete_by}" if years <= 10 else f"only after about {years:,} years"
-        lines.append(f"At this budget every target will have run {when}.")
+        lines.append(f"At this budget every target will have run {_when(plan.date, plan.complete_by)}.")
+    elif plan.pairs_by:
+        promise = f"At this budget every pair of each cell will have run {_when(plan.date, plan.pairs_by)}"
+        if plan.triples_by:
+            promise += f", and every triple {_when(plan.date, plan.triples_by)}"
+        lines.append(f"{promise}. Not every target will.")
+
     if plan.empty_cells:
-        ops = ", ".join(
-            f"{op} ({number})" for op, number in Counter(cell.op for cell in plan.empty_cells).items()
-        )
+        by_op = Counter(cell.op for cell in plan.empty_cells)
+        ops = ", ".join(f"{op} ({cells})" for op, cells in by_op.items())
         lines.append(f"Supported cells with no valid target: {ops}.")
     return lines
+
+
+def _amount(count: int) -> str:
+    """A wide space can have a count of a hundred digits, which the plan's file has in full."""
+    return f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+
+
+def _when(today: str, day: str) -> str:
+    years = datetime.date.fromisoformat(day).year - datetime.date.fromisoformat(today).year
+    return f"by {day}" if years <= 10 else f"only after about {years:,} years"

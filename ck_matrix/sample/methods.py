@@ -6,17 +6,32 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.points import FREE, Points
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.sample.budget import DailySlots, by_device_and_op, deal_slots, op_weights
 from ck_matrix.sample.covering import covering_points
+from ck_matrix.sample.cycle import CoverageCycle, coverage_cycle
 from ck_matrix.sample.fill import CellPicks, fill_free_slots
 from ck_matrix.sample.request import Change, Priority
 from ck_matrix.sample.rotation import generator
 
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
+
+_LONGEST_SWEEP = 10 * 365
+"""Days. Where some cell's rotation takes longer, the device's cells follow coverage cycles instead."""
+_SHORT_LAP = 90
+"""Days. A cell whose rotation is this quick keeps it in any case."""
+
+
+class Promise(NamedTuple):
+    """How many daily plans in a row are sure to hold each of these. Infinite where that is not promised."""
+
+    every_target: float = math.inf
+    every_pair: float = math.inf
+    every_triple: float = math.inf
 
 
 @dataclass(slots=True)
@@ -26,8 +41,7 @@ class Picks:
     cells: dict[Cell, CellPicks] = field(default_factory=dict)
     first: dict[tuple[Cell, int], str] = field(default_factory=dict)
     """The points that lead the plan, by cell and position, each with its reason."""
-    days_to_complete: int | None = None
-    """Any so many days in a row run every target."""
+    promise: Promise = field(default_factory=Promise)
 
 
 def weighted(
@@ -35,46 +49,72 @@ def weighted(
 ) -> Picks:
     """The daily sampler. `seed` is the number of the day, and each device has the whole `budget`.
 
-    A cell's even slots follow its rotation, which gives every target its turn. Its odd slots are free: they
-    go to `priorities` first, and then to the pairs and triples that today's plan lacks.
+    A cell's even slots are scheduled. They follow its rotation, which gives every target its turn; or where
+    that would take too long, its coverage cycle, which gives every pair and triple theirs. Its odd slots are
+    free: they go to `priorities` first, and then to the pairs and triples that today's plan lacks.
     """
     weights = op_weights(resolver.matrix)
     weighted_cells = [cell for cell in cells if cell.op in weights]
     selected = set(cells)
     picks = Picks()
-    longest_lap = 1
+    promise = Promise(1, 1, 1)
     for device, ops in _by_device_and_op(resolver, weighted_cells).items():
+        dealt = deal_slots(budget, weights, ops, seed)
+        laps = {cell: _days_for_a_lap(resolver.points(cell), slots) for cell, slots in dealt.items()}
+        # One such cell is enough to put the day by which every target has run out of reach.
+        is_sweep_hopeless = max(laps.values()) > _LONGEST_SWEEP
         on_device = {}
-        for cell, slots in deal_slots(budget, weights, ops, seed).items():
-            points = resolver.points(cell)
-            on_device[cell] = _take_rotation_steps(cell, points, slots)
-            longest_lap = max(longest_lap, _days_for_a_lap(points, slots))
+        for cell, slots in dealt.items():
+            points, lap = resolver.points(cell), laps[cell]
+            if is_sweep_hopeless and lap > _SHORT_LAP and (cycle := coverage_cycle(points)):
+                on_device[cell] = _take_cycle_steps(cell, points, slots, cycle)
+                triple_days = (
+                    _days_for(cycle.steps_for_triples, slots) if cycle.steps_for_triples else math.inf
+                )
+                cell_promise = Promise(math.inf, _days_for(cycle.steps_for_pairs, slots), triple_days)
+            else:
+                on_device[cell] = _take_rotation_steps(cell, points, slots)
+                cell_promise = Promise(lap, lap, lap)
+            promise = Promise(*map(max, promise, cell_promise))
+
         wanted = []
         for priority in priorities:
             if priority.cell in selected and priority.cell.get(resolver.matrix.device_axis) == device:
                 wanted.append(priority)
         picks.first |= _take_priorities(resolver, wanted, on_device, budget)
         picks.cells |= on_device
-    picks.days_to_complete = longest_lap
+    picks.promise = promise
     _fill(resolver, picks, seed)
     return picks
 
 
+def _scheduled_steps(slots: DailySlots) -> range:
+    """Slot 2n is step n of the rotation or the cycle, so today goes on exactly where yesterday stopped."""
+    return range((slots.today.start + 1) // 2, (slots.today.stop + 1) // 2)
+
+
 def _take_rotation_steps(cell: Cell, points: Points, slots: DailySlots) -> CellPicks:
-    # Slot 2n is step n of the rotation, so today goes on exactly where yesterday stopped.
-    first_step = (slots.today.start + 1) // 2
-    steps = range(first_step, (slots.today.stop + 1) // 2)
+    steps = _scheduled_steps(slots)
     if len(slots.today) == points.count:
-        steps = range(first_step, first_step + points.count)  # the whole cell runs today
-    cell_picks = CellPicks(cell, points, free=len(slots.today) - len(steps), step=first_step)
+        steps = range(steps.start, steps.start + points.count)  # the whole cell runs today
+    cell_picks = CellPicks(cell, points, free=len(slots.today) - len(steps), step=steps.start)
     cell_picks.taken = dict.fromkeys(cell_picks.rotation.walk(steps))
     return cell_picks
 
 
+def _take_cycle_steps(cell: Cell, points: Points, slots: DailySlots, cycle: CoverageCycle) -> CellPicks:
+    # A point that comes twice in today's steps runs once, and leaves a free slot.
+    taken = dict.fromkeys(cycle.walk(cell.id, _scheduled_steps(slots)))
+    # Slots that are left at the end take rotation steps. Counting by slots keeps those apart from day to day.
+    return CellPicks(cell, points, len(slots.today) - len(taken), taken, step=slots.today.start)
+
+
+def _days_for(steps: int, slots: DailySlots) -> int:
+    return math.ceil(2 * steps / slots.mean)  # every other slot is a step
+
+
 def _days_for_a_lap(points: Points, slots: DailySlots) -> int:
-    if slots.mean >= points.count:
-        return 1
-    return math.ceil(2 * points.count / slots.mean)  # the rotation has every other slot
+    return 1 if slots.mean >= points.count else _days_for(points.count, slots)
 
 
 def _take_priorities(
@@ -82,7 +122,7 @@ def _take_priorities(
 ) -> dict[tuple[Cell, int], str]:
     """Take as many as there is room for, and return the reason for each, by cell and position.
 
-    A priority takes a free slot and never one of the rotation's, so the rotation's guarantee stands.
+    A priority takes a free slot and never a scheduled one, so the plan's promise stands.
     """
     reasons: dict[tuple[Cell, int], str] = {}
     unused = budget - sum(cell_picks.slots for cell_picks in on_device.values())

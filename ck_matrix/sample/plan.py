@@ -55,6 +55,7 @@ def make_plan(resolver: Resolver, request: PlanRequest) -> Plan:
         coverage += coverage_of(cell_picks.points, codes)
         targets[cell] = resolver.targets_at(cell, codes)
     leading, reasons = _reasons(picks, targets, request.changes)
+    complete_by = _last_day(request.date, picks.promise.every_target)
     return Plan(
         backend=resolver.backend,
         tier=tier.name,
@@ -65,7 +66,9 @@ def make_plan(resolver: Resolver, request: PlanRequest) -> Plan:
         targets=_in_fair_order(targets, leading, matrix.device_axis),
         budget=budget,
         coverage=coverage,
-        complete_by=_last_day(request.date, picks.days_to_complete),
+        complete_by=complete_by,
+        pairs_by=None if complete_by else _last_day(request.date, picks.promise.every_pair),
+        triples_by=None if complete_by else _last_day(request.date, picks.promise.every_triple),
         empty_cells=tuple(cell for cell, count in counts.items() if not count),
         reasons=reasons,
         config=resolver.config.text if resolver.config else None,
@@ -100,8 +103,8 @@ def _check_size(counts: Mapping[Cell, int], tier: Tier, budget: int | None, devi
         raise InputError(f"the plan would be past the limit of {MAX_TARGETS:,} targets; select fewer")
 
 
-def _last_day(first: datetime.date, days: int | None) -> str | None:
-    if not days or days - 1 > (datetime.date.max - first).days:
+def _last_day(first: datetime.date, days: float) -> str | None:
+    if days - 1 > (datetime.date.max - first).days:
         return None
     return (first + datetime.timedelta(days - 1)).isoformat()
 

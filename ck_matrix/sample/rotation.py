@@ -8,16 +8,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-__all__ = ["Rotation", "generator"]
+__all__ = ["Rotation", "digest", "generator"]
 
 
-def _digest(*parts: object) -> int:
+def digest(*parts: object) -> int:
+    """A number fixed by `parts`, which unlike `hash` is the same in every process."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4], "big")
 
 
 def generator(*parts: object) -> np.random.RandomState:
     """Random numbers fixed by `parts`. NumPy keeps this generator's stream the same in every release."""
-    return np.random.RandomState(_digest(*parts))
+    return np.random.RandomState(digest(*parts))
 
 
 class Rotation:
@@ -29,7 +30,7 @@ class Rotation:
 
     def __init__(self, name: str, count: int) -> None:
         self.count = count
-        self._start = _digest(name) % count
+        self._start = digest(name) % count
         # count × (√5 − 1) / 2 in whole numbers, which stay exact for any count.
         self._stride = (math.isqrt(5 * count * count) - count) // 2
         while math.gcd(self._stride, count) != 1:

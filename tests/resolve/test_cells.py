@@ -9,8 +9,11 @@ from tests.helpers import REPO, edit
 def test_the_bundled_matrix_has_the_published_numbers(cli):
     cells = json.loads(cli("cells", "--format", "json", root=REPO).stdout)
     matrix = Project.open(REPO).matrix
-    assert (len(matrix.ops), len({cell["op"] for cell in cells}), len(cells)) == (36, 18, 224)
-    assert (len(matrix.weights), sum(cell["op"] in matrix.weights for cell in cells)) == (15, 197)
+    assert len(matrix.ops) == 36
+    assert len({cell["op"] for cell in cells}) == 18
+    assert len(cells) == 224
+    assert len(matrix.weights) == 15
+    assert sum(cell["op"] in matrix.weights for cell in cells) == 197
     assert {"op": "fmha", "dtype": "bf16", "layout": None, "gfx": "gfx90a"} in cells
 
 
@@ -59,4 +62,5 @@ def test_accepted_spellings(cli, op, gfx):
 )
 def test_a_bad_or_empty_selection_fails(cli, words, message):
     result = cli("cells", *words, root=REPO)
-    assert (result.exit_code, result.stderr) == (2, f"error: {message}\n")
+    assert result.exit_code == 2
+    assert result.stderr == f"error: {message}\n"

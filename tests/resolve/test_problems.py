@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 
@@ -33,7 +34,9 @@ def jobs_of(project, plan):
 
 def assert_reaches_every_case(job):
     params, facts = job.target.params, (job.attributes["dtype"]["bytes"], job.attributes["gfx"]["wave_size"])
-    reached = {loop_of(params, *facts, math.ceil(own.sizes["k"] / params["tile_k"])) for own in job.problems}
+    reached = set()
+    for problem in job.problems:
+        reached.add(loop_of(params, *facts, math.ceil(problem.sizes["k"] / params["tile_k"])))
     step = 256 // math.gcd(256, params["tile_k"]) if params["pipeline"] == "comp_async" else 1
     assert reached == {loop_of(params, *facts, n) for n in range(step, 200, step)} - {None}
     for problem in job.problems[:-1]:
@@ -72,9 +75,9 @@ def test_k_reaches_every_tail_of_v1_to_v5(tmp_path):
     ):
         reached.setdefault(job.target.params["pipeline"], set()).update(assert_reaches_every_case(job))
     tails = {"v1": ["Full"], "v2": WORDS, "v3": ["Full"], "v4": ["Odd", "Even"], "v5": ["Odd", "Even"]}
-    assert reached == {
-        name: {(hot, tail) for hot in (False, True) for tail in own} for name, own in tails.items()
-    }
+    assert reached.keys() == tails.keys()
+    for pipeline, pipeline_tails in tails.items():
+        assert reached[pipeline] == set(itertools.product((False, True), pipeline_tails))
 
 
 def test_padded_sides_are_ragged_and_the_others_exact(tmp_path):

@@ -12,7 +12,7 @@ from tests.sample.spaces import flags, project_of
 
 GFX = ("gfx90a", "gfx942", "gfx950", "gfx1201")
 _ = None
-# Section 7.4 of the contract: op, dtypes, layouts, counts by gfx for the default config and for the CI one.
+# What CK's validity rules give: op, dtypes, layouts, counts by gfx for its default config and for its CI one.
 COUNTS = [
     ("gemm_universal", "fp16", "rcr rrr", (2384, 2384, 4752, 480), (16, 16, 16, 0)),
     ("gemm_universal", "fp16", "ccr crr", (1920, 1920, 3680, 376), (16, 16, 16, 0)),
@@ -74,7 +74,10 @@ def test_the_spaces_have_exactly_the_targets_of_cks_default_configs(project, ref
 def test_count_prints_one_integer_and_zero_is_a_finding(cli):
     words = ["targets", "--backend", "ck", "--count", "--op", "mx_gemm", "--dtype", "fp4"]
     some, none = cli(*words, root=REPO), cli(*words, "--gfx", "942", root=REPO)
-    assert (some.exit_code, some.stdout, none.exit_code, none.stdout) == (0, "144\n", 1, "0\n")
+    assert some.exit_code == 0
+    assert some.stdout == "144\n"
+    assert none.exit_code == 1
+    assert none.stdout == "0\n"
     assert "mx_gemm fp4 gfx942 rcr" in some.stderr
 
 
