@@ -28,7 +28,7 @@ _HTML_TABLE = re.compile(r"<table[\s>]", re.I)
 # Only these are taken for HTML inside a Markdown cell, so that `Tile<float>` stays a name.
 _LAYOUT_TAG = re.compile(r"<(a|center|div|font|img|li|p|small|span|u)[\s>]", re.I)
 _CUT_OFF = "look for a blank line above them, or a `|---|` line that does not fit the header"
-_NOT_READ = "indented blocks and MyST directives are not read, so import the built HTML page"
+_NOT_READ = "MyST directives are not read, so import the built HTML page"
 _ROW_OF_MARKS = re.compile(r"\| *[✅❌].*\| *[✅❌]|^\s*- +[✅❌]\s*$")
 # A browser copies the lines of a cell as one: `name engine: folder/ example: folder/`.
 _JOINED_LINE = re.compile(r" (?=(?:engine|example): |\w{1,40}: [^\s/]*/)")
@@ -57,7 +57,8 @@ def read_markdown(text: str, file: str) -> Iterator[Block]:
     lines = text.split("\n")
     closing_lines = [index for index, line in enumerate(lines) if "</table" in line.lower()]
     done = 0
-    for token in MarkdownIt("commonmark").enable("table").disable("inline").parse(text):
+    # Indented blocks are not taken for code, because the tabs of a MkDocs page hold their tables so.
+    for token in MarkdownIt("commonmark").enable("table").disable(["inline", "code"]).parse(text):
         start, end = token.map or (0, 0)
         if start < done:
             continue
@@ -76,8 +77,8 @@ def read_markdown(text: str, file: str) -> Iterator[Block]:
                 blocks = [_grid(file, blocks[0].rows, source)]
             blocks = ["", *blocks] if start and lines[start - 1] else blocks  # below `<div>`, say
         else:
-            # Marks in a paragraph, an indented block or a directive were meant as a table.
-            if token.type in ("inline", "code_block") or token.info.startswith("{"):
+            # Marks in a paragraph or a directive were meant as a table.
+            if token.type == "inline" or token.info.startswith("{"):
                 stray = [index for index in range(start, end) if _ROW_OF_MARKS.search(lines[index])]
                 cause = _CUT_OFF if token.type == "inline" else _NOT_READ
                 for index in stray[:1]:

@@ -124,7 +124,7 @@ def _take_tables(
             lines.append(block.markdown)
         elif isinstance(block, str):
             lines.append(prose[index])
-            if re.fullmatch(r"#{1,6} .*|\*\*[^*]*\*\*", block):
+            if re.fullmatch(r'#{1,6} .*|\*\*[^*]*\*\*|=== ".*"', block):
                 title = to_text(block.lstrip("#"))
     return tables, lines
 

@@ -127,8 +127,9 @@ def interpret(grid: Grid, reader: CellReader, name_headings: Sequence[str]) -> S
         repeats = len(filled[column]) == len(table.rows) >= 2 * len(set(filled[column]))
         is_beside = column == table.names - 1 or (column == table.names + 1 and repeats)
         is_family = _FAMILY.search(heading) or (is_beside and not "".join(filled[column]).isdecimal())
-        # A column between the marks, or an empty one beside them, is a value too.
-        is_value = marks[0] < column < marks[-1] or (not filled[column] and column < marks[-1] + 2)
+        # An empty column beside the marks is a value too, and so is one among them that looks like it.
+        looks_so = _axis_by_look(heading) or any(map(reader.is_mark, filled[column]))
+        is_value = marks[0] < column < marks[-1] and looks_so if filled[column] else column < marks[-1] + 2
         if is_family and table.family is None:
             table.family = column
         elif is_value and heading and not _COMMENT.search(heading):
@@ -260,6 +261,9 @@ class AxisFinder:
         # Tables share this axis, so their columns add up. Axes of their own would be multiplied.
         crossed = re.search(r" (?:x|×|by|per|vs\.?) ([\w ]+)$", title, re.I)
         name = _axis_name(crossed[1]) if crossed else "column"
+        for left, column, right in zip(table.marks, table.marks[1:], table.marks[2:], strict=False):
+            if left not in axes and right not in axes and not (self.given or self.like):
+                axes.pop(column, None)  # a lone `bf16` amid a list of features is one of them
         runs = [list(run) for _, run in itertools.groupby(table.marks, axes.__contains__)]
         for index, run in enumerate(runs):
             if run[0] in axes:

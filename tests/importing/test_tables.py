@@ -43,6 +43,7 @@ SAVED = {
     "markdown from windows": ("\ufeff" + MARKDOWN).replace("\n", "\r\n"),
     "no outer bars": MARKDOWN.replace("\n| G", "\nG").replace("5 |\n", "5\n"),
     "quoted": "> " + MARKDOWN.replace("\n", "\n> "),
+    "in a tab": '=== "Ops"\n\n' + textwrap.indent(MARKDOWN, "    "),
     "prose below": f"{MARKDOWN}That is all.",
     "legends": markdown("Mark | Meaning", "✅ | Good")
     + "\n"
@@ -159,6 +160,7 @@ def test_footnotes_in_other_forms(read):
         ("fp16 odd bf16 nn nt sm_80", "✅✅✅✅✅✅", {}, {"dtype": 3, "layout": 2, "arch": 1}),
         ("fp16 bf16 odd rcr", "✅✅✅✅", {}, {"dtype": 3, "layout": 1}),
         ("fp16 bf16 up down", "✅❌❌✅", {}, {"dtype": 2, "column": 2}),
+        ("works bf16 LoRA graphs", "✅✅✅✅", {}, {"column": 4}),
         ("cpu tpu 942 950", "❌❌✅✅", {}, {"gfx": 4}),
         ("64 512 1024 N", "✅✅✅✅", {}, {"column": 4}),
         ("id=a id=b Host=c", "✅✅✅", {}, {"column_id": 2, "host": 1}),
@@ -201,6 +203,10 @@ def test_rows_that_disagree_stay_apart(read):
 def test_a_table_that_gains_columns_gets_a_warning(read):
     page = markdown("Op | a", "x | ✅") + "\n" + markdown("Op | a | b", "w | ✅ | ✅")
     assert warnings_of(read(page)) == ["1: this table now shows other tables' columns too"]
+
+
+def test_text_between_the_marks_is_a_detail(read):
+    assert read("Op,a,Since,b\nx,✅,6.2,❌\n").matrix.ops["x"].details == {"Since": "6.2"}
 
 
 def test_text_that_says_no_is_no_column_of_marks(read):
