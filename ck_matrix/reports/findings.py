@@ -66,9 +66,8 @@ class Findings:
         if not self.history:
             return []
         targets, ranges = {result.target for result in group.failures}, []
-        for failure in self.history.open_failures:
-            last_good = self.history.last_good.get(failure)
-            if failure.target in targets and last_good and last_good.commit and failure.first_bad.commit:
+        for failure, last_good in self.history.last_good.items():
+            if failure.target in targets and last_good.commit and failure.first_bad.commit:
                 ranges.append((last_good, failure.first_bad))
         if not ranges:
             return []

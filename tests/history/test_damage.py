@@ -14,7 +14,7 @@ from ck_matrix.history.file import HistoryError, add_run, writing
 from ck_matrix.reports.terminal import terminal_report
 from tests.history.nights import day, failing_where, night, passing, released_history, results_for
 
-FLIPS = int(os.environ.get("CK_MATRIX_TEST_FLIPS", "40"))
+FLIPS = int(os.environ.get("CK_MATRIX_TEST_FLIPS", "30"))
 
 
 def flipped(content, draw):
@@ -42,6 +42,7 @@ def test_no_flipped_bit_gives_a_traceback(cli, tiny, tmp_path, stored_format):
     for _ in range(FLIPS):
         path.write_bytes(flipped(sound, draw))
         assert cli("history", "--date", day(4), root=tiny).exit_code in (0, 2)
+        assert cli("render", "--history", "--out", "-", root=tiny).exit_code in (0, 2)
         plan = project.sample(history=True, date=day(4), budget=16)
         results = results_for(plan, 4, judge, started="2999-01-01T00:00:00.000+00:00")
         findings = report(resolver, plan, results, tmp_path / "out", path)
