@@ -180,7 +180,7 @@ def test_any_shape_of_document_gives_a_result_or_a_clear_error(tiny):
     path, rng = tiny / "matrix" / "matrix.yaml", random.Random(0)
     document = yaml.safe_load(path.read_text())
     document["axes"]["order"] = {
-        "values": {"forward": {"code": 1}, "backward": None},
+        "values": {"forward": {"code": 1}, "backward": {}},
         "codes": {"mask": 3, "reserved": {"x": 2}},
     }
     document["spaces"]["more"] = {
