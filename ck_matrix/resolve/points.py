@@ -175,20 +175,3 @@ class Points(abc.ABC):
         return [
             valid and len(point) == len(self.params) for valid, point in zip(is_valid, points, strict=True)
         ]
-
-    # By position. Only the sampler and this package should need these.
-
-    def codes(self, numbers: ArrayLike) -> Codes:
-        return self.nth(numbers)
-
-    def numbers(self, codes: Codes) -> NDArray[Any]:
-        return self.positions(codes)
-
-    def values(self, numbers: ArrayLike) -> list[dict[str, Scalar]]:
-        return self.decode(self.nth(numbers))
-
-    def find(self, points: Sequence[Mapping[str, Scalar]]) -> list[int]:
-        found: list[int] = np.where(
-            self.has(points), self.positions(np.maximum(self.encode(points), 0)), -1
-        ).tolist()
-        return found

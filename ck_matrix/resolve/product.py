@@ -74,7 +74,8 @@ class ProductPoints(Points):
         return np.where(is_valid, positions, -1)
 
     def contains(self, codes: Codes) -> NDArray[np.bool_]:
-        is_valid: NDArray[np.bool_] = (codes >= 0).all(axis=1) & (self.count > 0)
+        is_valid = np.full(len(codes), self.count > 0)
+        is_valid &= (codes >= 0).all(axis=1)
         for factor, columns in self._constrained.values():
             is_valid &= factor.contains(np.maximum(codes[:, columns], 0))
         return is_valid
@@ -91,7 +92,7 @@ class ProductPoints(Points):
         for factor, columns in self._constrained.values():
             broken = np.flatnonzero(~factor.contains(codes[:, columns]))
             if len(broken):
-                part = np.ix_(broken, columns)
+                part = broken[:, None], np.array(columns)
                 inner_keep = tuple(columns.index(column) for column in keep if column in columns)
                 repaired[part] = factor.repair(codes[part], inner_keep, costs[part])
         return repaired
@@ -154,7 +155,7 @@ class ProductPoints(Points):
         for factor, columns in self._factors:
             rows = np.flatnonzero(is_fixed[:, columns].any(axis=1))
             if len(rows):
-                part = np.ix_(rows, columns)
+                part = rows[:, None], np.array(columns)
                 codes[part] = factor.complete(partial[part], random)
         completed: Codes = codes[(codes != FREE).all(axis=1)]
         return completed

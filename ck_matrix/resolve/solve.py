@@ -31,7 +31,7 @@ MAX_RULE_COMBINATIONS = 10_000_000
 _SMALL_TABLE = 100_000
 """Up to this many valid combinations, a table is preferred."""
 _QUICK_JOIN = 10_000_000
-"""Up to this many raw combinations, counting by a join takes less time than loading the diagram library."""
+"""Up to this many raw combinations, a join counts quickly enough, however many are valid."""
 
 
 @functools.lru_cache(maxsize=1 << 14)

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ck_matrix.errors import InputError
 from ck_matrix.expressions import Node, evaluate
@@ -172,11 +171,6 @@ class Resolver:
         if cell not in self._by_cell:
             self._by_cell[cell] = self._resolve(cell)
         return self._by_cell[cell]
-
-    def targets(self, cell: Cell, numbers: ArrayLike) -> list[Target]:
-        """The targets at these points of the cell."""
-        space = self.matrix.spaces[self.backend, cell.op]
-        return Target.many(self.backend, cell, self.points(cell).values(numbers), space.defaults)
 
     def targets_at(self, cell: Cell, codes: Codes) -> list[Target]:
         """The targets that these points of the cell stand for."""

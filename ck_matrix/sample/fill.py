@@ -96,17 +96,19 @@ def _fill_from_pool(picks: CellPicks, random: np.random.RandomState) -> None:
 
 
 def _fill_by_construction(picks: CellPicks, random: np.random.RandomState) -> None:
-    points = picks.points
+    points, slots = picks.points, picks.slots
+    built: list[Codes] = []
     if strengths := affordable_strengths(points):
         cover = ConstructingCover(points, strengths, random)
         for codes in points.nth(list(picks.taken)):
             cover.add(codes)
-        built: list[Codes] = []
         while len(built) < picks.free and (point := cover.take_next()) is not None:
             built.append(point)
-        # Each has a tuple that the earlier ones lack, so none is taken already.
-        picks.taken |= dict.fromkeys(points.positions(np.array(built)).tolist() if built else ())
-        picks.free -= len(built)
+    if built:
+        picks.taken |= dict.fromkeys(points.positions(np.array(built)).tolist())
+    # Uniform draws are the best guess at the tuples that are too many to keep track of.
+    picks.taken |= dict.fromkeys(points.random_positions(picks.free - len(built), random).tolist())
+    picks.free = slots - len(picks.taken)
 
 
 def _fill_together(cells: Sequence[CellPicks], random: np.random.RandomState) -> None:

@@ -105,7 +105,7 @@ def _take_rotation_steps(cell: Cell, points: Points, slots: DailySlots) -> CellP
 def _take_cycle_steps(cell: Cell, points: Points, slots: DailySlots, cycle: CoverageCycle) -> CellPicks:
     # A point that comes twice in today's steps runs once, and leaves a free slot.
     taken = dict.fromkeys(cycle.walk(cell.id, _scheduled_steps(slots)))
-    # Slots that are left at the end take rotation steps. Counting by slots keeps those apart from day to day.
+    # Slots that are left at the end take rotation steps. Counted by slots, no two days share one.
     return CellPicks(cell, points, len(slots.today) - len(taken), taken, step=slots.today.start)
 
 

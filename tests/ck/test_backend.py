@@ -27,9 +27,8 @@ def job_of(matrix):
     def first_job(op="gemm_universal", gfx="gfx942", settings=None, dtype=None, **params):
         resolver = Resolver(matrix, "ck")
         where = {"op": op, "gfx": gfx} | ({"dtype": dtype} if dtype else {})
-        (job,) = make_jobs(
-            resolver, resolver.targets(supported_cells(matrix, matrix.selector(where))[0], [0])
-        ).jobs
+        cell = supported_cells(matrix, matrix.selector(where))[0]
+        (job,) = make_jobs(resolver, [next(resolver.all_targets(cell))]).jobs
         target = replace(job.target, params={**job.target.params, **params})
         return replace(job, target=target, settings=overlay(job.settings, settings or {}))
 

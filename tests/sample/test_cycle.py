@@ -90,3 +90,10 @@ class TestAWideSpace:
         plan.save(tmp_path / "plan.json")
         assert plan.coverage.targets.valid > 2**64
         assert Plan.load(tmp_path / "plan.json") == plan
+
+
+def test_a_space_with_too_many_values_for_any_table_still_wastes_no_slot(tmp_path):
+    plan = project_of(tmp_path, {name: {"min": 1, "max": 200} for name in flags(24)}).sample(
+        budget=20, seed=0
+    )
+    assert plan.coverage.pairs.covered > 0.99 * 20 * (24 * 23 // 2)
