@@ -133,6 +133,8 @@ def add_run(
     parts: Sequence[str] = (),
 ) -> None:
     """Record a run that took `seconds` by the clock, or was merged from the runs whose ids are `parts`."""
+    if all(result.status == "skipped" for result in results.results):
+        return  # it shows nothing, and as a night it would make testing look alive
     tier = resolver.matrix.tiers.get(plan.tier)
     is_night = tier is not None and tier.method != "changed"
     with writing(path, results.backend) as store:

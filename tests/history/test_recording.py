@@ -25,8 +25,7 @@ def test_a_resumed_and_rerun_run_is_recorded_once(cli, tiny):
     plant(tiny, "run", "[ -e calm ] || { echo mismatch; exit 0; }")
     commit = commit_all(tiny)
     cli("daily", "--budget", 4, "--max-time", 0, root=tiny)
-    assert query(tiny, "SELECT revision, stopped FROM run") == [(commit, "the time limit was reached")]
-    assert runs_and_results(tiny) == (0, None)
+    assert not (tiny / "reports" / "history.sqlite").exists()
 
     cli("run", "--resume", root=tiny)
     assert runs_and_results(tiny) == (1, 4)
@@ -35,7 +34,7 @@ def test_a_resumed_and_rerun_run_is_recorded_once(cli, tiny):
     (tiny / "calm").touch()
     assert cli("run", "--rerun-failed", root=tiny).exit_code == 0
     assert runs_and_results(tiny) == (1, 4)
-    assert query(tiny, "SELECT stopped FROM run") == [(None,)]
+    assert query(tiny, "SELECT revision, stopped FROM run") == [(commit, None)]
     assert query(tiny, "SELECT * FROM failure") == []
 
 
