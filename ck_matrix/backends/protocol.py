@@ -18,11 +18,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ck_matrix.errors import InputError
 from ck_matrix.model.axes import Axis
+from ck_matrix.model.cases import Case
 from ck_matrix.model.results import Status
 from ck_matrix.model.targets import Job, Problem
 
-__all__ = ["Backend", "Built", "Context", "Device", "Ended", "Started", "Unit", "Verdict"]
+__all__ = ["Backend", "Built", "Context", "Device", "Ended", "Listing", "Started", "Unit", "Verdict"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Context:
     build_only: bool = False
     device_axis: Axis | None = None
     """Its `find` turns any accepted spelling of a device into the name that jobs carry."""
+    cases: Sequence[Case] = ()
+    """The saved list, if the back end has a `suite`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +87,8 @@ class Verdict:
     """The signal that ended the program."""
     warnings: tuple[str, ...] = ()
     """What was amiss without changing the verdict."""
+    objections: tuple[str, ...] = ()
+    """Faults that came to light on the way and are not this target's. They fail the run."""
     spares_worker: bool = False
     """Otherwise the worker is replaced after `crashed`, so that a device fault reaches no other target."""
     log: str | None = None
@@ -123,6 +129,20 @@ class Ended:
     verdict: Verdict
 
 
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The cases that a suite has here and now."""
+
+    cases: Sequence[Case]
+    errors: Mapping[str, str] = field(default_factory=dict)
+    """By file."""
+    unread: tuple[str, ...] = ()
+    """Files and folders that failed or skipped as a whole, so that their cases are not known."""
+
+    def leaves_out(self, case: Case) -> bool:
+        return any(path in (".", case.file) or case.file.startswith(f"{path}/") for path in self.unread)
+
+
 class Backend(abc.ABC):
     """Builds and runs targets. Others register a subclass under the entry point `ck_matrix.backends`."""
 
@@ -145,21 +165,21 @@ class Backend(abc.ABC):
         It is called once on each machine, before any work. Under `build_only` it looks for no device.
         """
 
-    @abc.abstractmethod
     def fingerprint(self, job: Job) -> Any:
         """JSON data on whatever else decides the build, such as the compiler's version and flags.
 
         The cache key already holds the target, its attributes, settings, derived values, needs and the
         content of its sources.
         """
+        raise NotImplementedError
 
-    @abc.abstractmethod
     def build(self, job: Job, folder: Path) -> Built:
         """Build into the empty `folder`, which is moved afterwards, perhaps to another machine."""
+        raise NotImplementedError
 
-    @abc.abstractmethod
     def run(self, job: Job, problem: Problem, folder: Path, device: Device) -> Verdict:
         """Run what `build` left in `folder`, without changing it. Build and run never share a process."""
+        raise NotImplementedError
 
     def has_build(self, job: Job) -> bool:
         """Without a build, `run` gets an empty folder."""
@@ -173,8 +193,11 @@ class Backend(abc.ABC):
         """Whether the job, its fingerprint and `Built.inputs` are all that goes into its build."""
         return True
 
-    def units(self, jobs: Sequence[Job], builders: int) -> Iterable[Unit]:
-        """Group the jobs of one device. On a cluster this is called without `prepare`."""
+    def units(self, jobs: Sequence[Job], builders: int, machines: int) -> Iterable[Unit]:
+        """Group the jobs of one device.
+
+        A unit runs on one machine. On a cluster, `prepare` is not called first.
+        """
         return [Unit(((job,),)) for job in jobs]
 
     def build_unit(self, unit: Unit, folder: Path) -> Built:
@@ -201,6 +224,14 @@ class Backend(abc.ABC):
 
     def warm_up(self, device: Device) -> None:  # noqa: B027  (optional)
         """Called in a GPU's worker while the first builds run, to get slow imports out of the way."""
+
+    def list_cases(self, settings: Mapping[str, Any]) -> Listing:
+        """For `collect`, in a driver of test suites. `settings` are the back end's."""
+        raise InputError("its driver cannot list test cases")
+
+    def further_sources(self, jobs: Sequence[Job]) -> Iterable[str]:
+        """Files of the root that a cluster's workers need, beside the jobs' `sources`."""
+        return ()
 
     def tool_versions(self) -> Mapping[str, str]:
         """The compilers and libraries that results record, by name. It is called after `prepare`."""

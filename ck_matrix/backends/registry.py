@@ -14,6 +14,8 @@ __all__ = ["driver_of"]
 _GROUP = "ck_matrix.backends"
 _BUILT_IN = {
     "command": "ck_matrix.backends.command:CommandBackend",
+    "gtest": "ck_matrix.backends.gtest.backend:GtestBackend",
+    "pytest": "ck_matrix.backends.pytest.backend:PytestBackend",
     "triton": "ck_matrix.backends.triton:TritonBackend",
 }
 

@@ -14,10 +14,12 @@ from ck_matrix.load.page import read_page
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.sources import check_glob
 from ck_matrix.load.spaces import SpaceReader, read_backends
+from ck_matrix.load.suite import add_suites, suite_axes
 from ck_matrix.load.validate import Faults, check_format, read_document, validate
 from ck_matrix.model.matrix import Matrix
+from ck_matrix.model.spaces import BackendEntry
 
-__all__ = ["load_matrix", "matrix_files"]
+__all__ = ["load_backends", "load_matrix", "matrix_files"]
 
 MAX_FILES = 10_000
 _LIST_SECTIONS = ("accepted_warnings", "irrelevant")
@@ -46,6 +48,7 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
     faults = Faults()
     sections = _merge(_read_documents(files, faults), faults)
 
+    derived = add_suites(sections, files, faults)
     # Each section is read after those that it refers to.
     vocabulary = Vocabulary(
         read_axes(sections.section("axes"), faults), ops.op_names(sections.section("ops")), faults
@@ -71,7 +74,7 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
         weights=weights,
         tiers=tiers,
         backends=backends,
-        spaces=SpaceReader(sections, files, vocabulary, all_ops, backends, rules, failures).read(),
+        spaces=SpaceReader(sections, files, vocabulary, all_ops, backends, rules, failures, derived).read(),
         rules=rules,
         known_failures=failures,
         known_gaps=known_failures.read_known_gaps(sections.section("known_gaps"), backends, vocabulary),
@@ -81,6 +84,14 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
     )
     faults.raise_any()
     return matrix
+
+
+def load_backends(files: Tree) -> dict[str, BackendEntry]:
+    """Only the back ends, which is all that `collect` needs. The rest may not load until it has run."""
+    faults = Faults()
+    sections = _merge(_read_documents(files, faults), faults)
+    faults.raise_any()
+    return read_backends(sections.section("backends"), Vocabulary({}, ops.op_names(Map()), Faults()))
 
 
 def _read_documents(files: Tree, faults: Faults) -> list[Map]:
@@ -100,7 +111,7 @@ def _read_documents(files: Tree, faults: Faults) -> list[Map]:
     if len(documents) < len(names):
         faults.raise_any()  # what the unread files declare would show up as unknown everywhere else
     # Axes are keys of ops and selections, so the schema depends on the axes that any file declares.
-    axes = []
+    axes = suite_axes(documents)
     for document in documents:
         if isinstance(document.get("axes"), Map):
             axes.extend(document["axes"])

@@ -145,9 +145,17 @@ _SPACE = _record(
 _BACKEND = _record(
     "What builds and runs targets.",
     {
-        "driver": _text("triton, ck, command or an installed driver; the back end's name unless given."),
+        "driver": _text("A built-in or an installed driver; the back end's name unless given."),
         "default": _flag("Whether commands use it without --backend."),
         "attributes": _OVERRIDES,
+        "suite": _record(
+            "Take ops, axes and targets from the cases that `collect` saved.",
+            {
+                "ops": {"enum": ["file", "function", "class", "mark"], "description": "What names an op."},
+                "axes": _names("The tests' parameters that become axes."),
+                "sources": _names("Files, folders or globs that all the tests read."),
+            },
+        ),
         **_DRIVER,
     },
 )

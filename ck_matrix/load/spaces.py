@@ -16,6 +16,7 @@ from ck_matrix.load.document import Map, Text, frozen, items_of
 from ck_matrix.load.formulas import Scope, read_formula, read_formulas
 from ck_matrix.load.params import MAX_VALUES, read_param, read_values
 from ck_matrix.load.sources import expand_source
+from ck_matrix.load.suite import DerivedSpace
 from ck_matrix.load.validate import Faults, TooLargeError
 from ck_matrix.model.axes import any_op
 from ck_matrix.model.matrix import Op
@@ -45,6 +46,7 @@ def read_backends(section: Map, vocabulary: Vocabulary) -> dict[str, BackendEntr
             attributes=vocabulary.overrides(entry.section("attributes")),
             settings=_read_settings(entry.section("settings")),
             location=name.location,
+            has_suite="suite" in entry,
         )
     return backends
 
@@ -118,7 +120,9 @@ class SpaceReader:
         backends: Mapping[str, BackendEntry],
         rules: Mapping[str, Rule],
         known_failures: Mapping[str, KnownFailure],
+        derived: Mapping[str, DerivedSpace],
     ) -> None:
+        self.derived = derived
         self.sections, self.files, self.vocabulary, self.faults = (
             sections,
             files,
@@ -186,6 +190,12 @@ class SpaceReader:
             with self.faults.catching():
                 params[str(key)] = read_param(node)
             self.faults.size_limit.spend(len(params[key].values), key.location)
+        if derived := self.derived.get(name):
+            if params or entry.get("problems"):
+                self.faults.add(
+                    "the cases of a suite bring their own `params` and `problems`", entry["extends"].location
+                )
+            params = dict(derived.params)
         # Each cell gets its own view of the rules and parameters, and each space its own of what is global.
         for_cells = sum(self.ops[op].cell_count for op in ops) * (1 + len(params) + len(entry["rules"]))
         shared = (self.definitions, self.known_failures, self.backends[backend].settings)
@@ -211,10 +221,13 @@ class SpaceReader:
             problems=tuple(self._problem(problem, scope) for problem in entry.get("problems", ())),
             expectations=tuple(self._expectation(key, node, scope) for key, node in entry["expect"].items()),
             known_failures=self._known_failures(backend, ops, scope),
-            sources=self._sources(entry["sources"]),
+            sources=tuple(
+                dict.fromkeys([*(derived.sources if derived else ()), *self._sources(entry["sources"])])
+            ),
             settings=overlay(self.backends[backend].settings, _read_settings(entry["settings"])),
             build_timeout=timeouts["build_timeout"],
             run_timeout=timeouts["run_timeout"],
+            cases=derived.cases if derived else None,
             location=name.location,
         )
 

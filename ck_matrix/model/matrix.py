@@ -11,6 +11,7 @@ from typing import Any
 from ck_matrix.errors import InputError, Location, unknown
 from ck_matrix.files import Tree
 from ck_matrix.model.axes import Axis, Names, Overrides, Selector, any_matches
+from ck_matrix.model.cases import Case
 from ck_matrix.model.page import Page
 from ck_matrix.model.spaces import BackendEntry, KnownFailure, KnownGap, Rule, Space
 from ck_matrix.model.targets import Cell
@@ -144,6 +145,15 @@ class Matrix:
 
     def tier(self, name: str) -> Tier:
         return self.tiers[Names("tier", dict.fromkeys(self.tiers, ())).find(name)]
+
+    def cases(self, backend: str) -> list[Case]:
+        """The saved cases of a back end that has a suite."""
+        cases: list[Case] = []
+        for space in self.spaces.values():
+            if space.backend == backend and space.cases:
+                for of_cell in space.cases.by_cell.values():
+                    cases += of_cell.values()
+        return cases
 
     def gaps_of(self, backend: str, cell: Cell) -> list[KnownGap]:
         gaps = self.known_gaps.values()

@@ -25,6 +25,7 @@ __all__ = [
     "FAILURES",
     "STATUSES",
     "TIME_IS_UP",
+    "XFAIL",
     "Attempt",
     "NotRunCause",
     "Result",
@@ -35,6 +36,8 @@ __all__ = [
 ]
 
 FORMAT = 1
+XFAIL = "xfail"
+"""Stands for the known failure where it is the test itself that expects to fail."""
 TIME_IS_UP = "the time limit was reached"
 
 Status = Literal[
@@ -110,6 +113,8 @@ class Result:
     ended_by_signal: int | None = None
     run_warnings: tuple[str, ...] = ()
     """What was amiss without changing the verdict, such as a metric that could not be read."""
+    run_objections: tuple[str, ...] = ()
+    """Faults of the whole suite that came to light while this target ran, such as a stale list of cases."""
 
     def to_json(self, axes: Iterable[str]) -> bytes:
         record = self.target.record(axes)
@@ -216,7 +221,17 @@ class Results:
     @property
     def objections(self) -> list[str]:
         """Why the run is not green even if no target failed."""
-        return [*self._nothing_ran(), *self._outdated(), *self._unverified(), *self._skipped_cells()]
+        of_suite: dict[str, None] = {}
+        for result in self.results:
+            if result.run_objections:
+                of_suite.update(dict.fromkeys(result.run_objections))
+        return [
+            *of_suite,
+            *self._nothing_ran(),
+            *self._outdated(),
+            *self._unverified(),
+            *self._skipped_cells(),
+        ]
 
     def _nothing_ran(self) -> Iterator[str]:
         for result in self.results:

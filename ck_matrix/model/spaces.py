@@ -9,10 +9,21 @@ from typing import Any
 from ck_matrix.errors import Location
 from ck_matrix.expressions import Node
 from ck_matrix.model.axes import Overrides, Selector
+from ck_matrix.model.cases import Case
 from ck_matrix.model.results import Status
-from ck_matrix.model.targets import Expectation, Scalar
+from ck_matrix.model.targets import Cell, Expectation, Scalar
 
-__all__ = ["BackendEntry", "Formula", "KnownFailure", "KnownGap", "Param", "ProblemSpec", "Rule", "Space"]
+__all__ = [
+    "BackendEntry",
+    "CaseTable",
+    "Formula",
+    "KnownFailure",
+    "KnownGap",
+    "Param",
+    "ProblemSpec",
+    "Rule",
+    "Space",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +67,19 @@ class ProblemSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class CaseTable:
+    """The test cases of one op, which are all the points that its space has."""
+
+    axes: tuple[str, ...]
+    """The op's axes that come from the cases' parameters. The device is not among them."""
+    by_cell: Mapping[tuple[str, ...], Mapping[tuple[Scalar, ...], Case]]
+    """By the values on those axes, then by the point: its values in the order of the space's parameters."""
+
+    def of(self, cell: Cell) -> Mapping[tuple[Scalar, ...], Case]:
+        return self.by_cell.get(tuple(cell.get(axis) or "" for axis in self.axes), {})
+
+
+@dataclass(frozen=True, slots=True)
 class Space:
     """A space with all that it inherits."""
 
@@ -76,6 +100,7 @@ class Space:
     build_timeout: float
     run_timeout: float
     location: Location
+    cases: CaseTable | None = None
 
     @property
     def defaults(self) -> dict[str, Scalar]:
@@ -90,6 +115,8 @@ class BackendEntry:
     attributes: Overrides
     settings: Mapping[str, Any]
     location: Location
+    has_suite: bool = False
+    """Whether its targets are the saved cases of a test suite."""
 
 
 @dataclass(frozen=True, slots=True)

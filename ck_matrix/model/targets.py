@@ -5,8 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
+
+if TYPE_CHECKING:
+    from ck_matrix.model.cases import Case
 
 __all__ = ["Cell", "Expectation", "Job", "Problem", "Scalar", "Target", "spell"]
 
@@ -146,3 +149,5 @@ class Job:
     """Seconds for one problem."""
     tries_every_problem: bool = False
     """Whether to go on after a crash or a time-out. A known failure must not hide the problems after it."""
+    case: Case | None = None
+    """The test case that the target stands for, if the back end has a `suite`."""

@@ -54,7 +54,14 @@ class Binding:
         shape: tuple[int, ...],
     ) -> Any:
         """A mask of the rows that meet a condition; with none, all of them."""
-        rows = self.checked(when, self.outcome(when, columns, known).truth()).array() if when else True
+        if when is None:
+            return np.broadcast_to(True, shape)
+        outcome = self.outcome(when, columns, known).truth()
+        if not self.space.cases:
+            return np.broadcast_to(self.checked(when, outcome).array(), shape)
+        rows = outcome.array()
+        for undefined, _ in outcome.undefined:  # as `n > 3` is, for a test function that has no `n`
+            rows = rows & ~undefined
         return np.broadcast_to(rows, shape)
 
     def checked(self, formula: Formula, outcome: Outcome, rows: Any = True) -> Outcome:

@@ -133,6 +133,7 @@ def _cell_jobs(
     sources = imports.closure(space.sources)
     needs = standing.options
     device = binding.cell.get(device_axis)
+    cases = space.cases.of(binding.cell) if space.cases else None
     jobs = []
     for row, target in enumerate(targets):
         job = Job(
@@ -147,6 +148,7 @@ def _cell_jobs(
             sources=sources,
             build_timeout=space.build_timeout,
             run_timeout=space.run_timeout,
+            case=cases[tuple(map(target.params.__getitem__, space.params))] if cases else None,
         )
         jobs.append(job)
     return jobs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import fnmatch
+import functools
 import posixpath
 import re
 import warnings
@@ -25,6 +26,7 @@ class Imports:
 
     def __init__(self, files: Tree) -> None:
         self._files = files
+        self._has = functools.cache(files.has)
         self._direct: dict[str, list[str]] = {}
         self._closures: dict[tuple[str, ...], tuple[str, ...]] = {}
 
@@ -37,7 +39,7 @@ class Imports:
                 # An absolute import may be found in the root, beside a script, or in the `src` layout.
                 for base in [folder[: len(folder) - level + 1]] if level else [[], folder, ["src"]]:
                     found.update(_files_of_module(base, parts))
-            self._direct[name] = sorted(path for path in found - {name} if self._files.has(path))
+            self._direct[name] = sorted(path for path in found - {name} if self._has(path))
         return self._direct[name]
 
     def closure(self, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -119,7 +121,7 @@ def _imported_modules(files: Tree, name: str) -> Iterator[tuple[int, list[str]]]
             tree = ast.parse(_content(files, name))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return  # the build reports it, with the compiler's own message
-    for node in ast.walk(tree):
+    for node in _statements(tree.body):
         if isinstance(node, ast.Import | ast.ImportFrom):
             level, module = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
             for alias in node.names:
@@ -127,6 +129,14 @@ def _imported_modules(files: Tree, name: str) -> Iterator[tuple[int, list[str]]]
                 # This package is the tool, not the code under test, even where it lies inside the root.
                 if parts[0] != "ck_matrix":
                     yield level, parts
+
+
+def _statements(body: list[Any]) -> Iterator[ast.AST]:
+    """At any depth. To walk the expressions too would take several times as long."""
+    for node in body:
+        yield node
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            yield from _statements(getattr(node, block, []))
 
 
 def _files_of_module(base: list[str], parts: list[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ck_matrix.errors import InputError
-from ck_matrix.expressions import Node, evaluate
+from ck_matrix.expressions import Column, Node, evaluate
 from ck_matrix.load.params import in_order
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.overrides import SpaceOverrides
@@ -21,6 +21,7 @@ from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.binding import Binding, columns_of
 from ck_matrix.resolve.factor import Factor, TableFactor
 from ck_matrix.resolve.join import Linked, TooHardError, UndefinedRuleError, split
+from ck_matrix.resolve.listed import ListedPoints
 from ck_matrix.resolve.points import Codes, Points
 from ck_matrix.resolve.product import ProductPoints, no_points
 from ck_matrix.resolve.solve import count_valid, solve
@@ -65,7 +66,32 @@ class CellSpace:
             del params[name]
         return split(params, nodes, is_strict)
 
+    def cases(self, rules: int | None = None) -> Codes:
+        """For a suite, the cases that the first `rules` rules accept.
+
+        They pass over one that lacks their names.
+        """
+        assert self.binding.space.cases
+        points = list(self.binding.space.cases.of(self.binding.cell))
+        codes = np.zeros((len(points), len(self.params)), np.intp)
+        columns = {}
+        for place, (name, values) in enumerate(self.params.items()):
+            code_of = {value: code for code, value in enumerate(values)}
+            codes[:, place] = [code_of.get(point[place], 0) for point in points]
+            columns[name] = Column(values, codes[:, place])
+        is_valid = np.ones(len(points), bool)
+        for _, node in self.rules[:rules] if points else ():
+            outcome = evaluate(node, columns).truth()
+            accepts = outcome.array()
+            for undefined, _ in outcome.undefined:
+                accepts = accepts | undefined
+            is_valid &= accepts
+        accepted: Codes = codes[is_valid]
+        return accepted
+
     def count(self, rules: int | None = None) -> int:
+        if self.binding.space.cases:
+            return len(self.cases(rules))
         groups = self.groups(rules)
         if groups is None:
             return 0
@@ -139,7 +165,7 @@ class Resolver:
 
     def space(self, op: str) -> Space | None:
         space = self.matrix.spaces.get((self.backend, op))
-        return self.config.applied_to(space) if space and self.config else space
+        return self.config.applied_to(space) if space and self.config and not space.cases else space
 
     def candidates(self, cell: Cell) -> CellSpace | None:
         """None where the back end has no space for the op."""
@@ -184,6 +210,9 @@ class Resolver:
 
     def _resolve(self, cell: Cell) -> Points:
         cell_space = self.candidates(cell)
+        if cell_space and cell_space.binding.space.cases:
+            codes = cell_space.cases()
+            return ListedPoints(cell_space.params, codes) if len(codes) else no_points()
         if cell_space is None or (groups := cell_space.groups()) is None:
             return no_points()
         with cell_space.locating_errors():

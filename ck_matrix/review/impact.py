@@ -25,6 +25,7 @@ from typing import Any
 from ck_matrix import git
 from ck_matrix.drivers import declared_drivers
 from ck_matrix.files import walk_files
+from ck_matrix.load.cases import cases_file
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
@@ -103,7 +104,7 @@ def _claimed_files(matrix: Matrix) -> set[str]:
 
 def _declarations(matrix: Matrix) -> set[str]:
     """The files that are compared by what they mean, or that only steer sampling and editors."""
-    return {*matrix_files(matrix.files), *_DECLARATIONS, *_SCHEMAS}
+    return {*matrix_files(matrix.files), *map(cases_file, matrix.backends), *_DECLARATIONS, *_SCHEMAS}
 
 
 def _changes(

@@ -44,7 +44,7 @@ class ClusterPool:
         self._host = f"ck-matrix-{uuid.uuid4().hex}"
         self._last_seen: dict[str | None, float] = {}
         """When a worker last had each resource; None stands for any worker."""
-        self._threads, self._surveyed = 0, 0.0
+        self._threads, self._machines, self._surveyed = 0, 0, 0.0
         self._told: set[str] = set()
         try:
             self._client: Any = Client(options.scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
@@ -63,7 +63,7 @@ class ClusterPool:
             raise InputError(f"no worker joined {self._options.scheduler} in {self._patience:g} s") from None
         examples = list({job.target.cell: job for job in jobs}.values())
         sources = {}
-        for name in set().union(*{job.sources for job in examples}):
+        for name in set(backend.further_sources(examples)).union(*{job.sources for job in examples}):
             path = backend.context.root / name
             sources[name] = path.read_bytes(), path.stat().st_mode
         checkout = None
@@ -82,7 +82,7 @@ class ClusterPool:
 
     def results(self, jobs: Sequence[Job]) -> Generator[list[Result], None, None]:
         self._survey()
-        waiting = deque(units_of(self._backend, jobs, max(self._threads, 1)))
+        waiting = deque(units_of(self._backend, jobs, max(self._threads, 1), max(self._machines, 1)))
         running: dict[Any, tuple[Unit, str | None]] = {}
         # A result may come twice: early from its session, then with its task, or from a task that is redone.
         expected = {job.target.id for job in jobs}
@@ -134,6 +134,7 @@ class ClusterPool:
             raise ConnectionError("the connection to the scheduler was lost")
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         self._threads, self._surveyed = sum(worker["nthreads"] for worker in workers), now
+        self._machines = len(workers)
         self._last_seen.setdefault(None, now)
         for worker in workers:
             self._last_seen |= dict.fromkeys([None, *worker["resources"]], now)

@@ -84,7 +84,12 @@ class Execution(contextlib.ExitStack):
 
         device_axis = matrix.axes[matrix.device_axis] if matrix.device_axis else None
         context = Context(
-            root.absolute(), dict(options.settings), plan.config, options.build_only, device_axis
+            root.absolute(),
+            dict(options.settings),
+            plan.config,
+            options.build_only,
+            device_axis,
+            matrix.cases(plan.backend),
         )
         self._backend = driver_of(matrix.backends[resolver.backend])(context)
         self._pool = _pool(self._backend, self._jobs, options)

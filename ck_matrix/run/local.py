@@ -42,14 +42,14 @@ def usable_cores() -> int:
     return cores
 
 
-def units_of(backend: Backend, jobs: Sequence[Job], builders: int) -> list[Unit]:
+def units_of(backend: Backend, jobs: Sequence[Job], builders: int, machines: int = 1) -> list[Unit]:
     """In the order of their first jobs, so that a run which is cut short is still a fair sample."""
     by_device: defaultdict[str | None, list[Job]] = defaultdict(list)
     for job in jobs:
         by_device[job.device].append(job)
     units: list[Unit] = []
     for group in by_device.values():
-        units += backend.units(group, builders)
+        units += backend.units(group, builders, machines)
     places = {job.target.id: place for place, job in enumerate(jobs)}
     return sorted(units, key=lambda unit: min(places[job.target.id] for job in unit.jobs))
 

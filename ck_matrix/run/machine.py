@@ -20,7 +20,7 @@ from pathlib import Path
 
 from ck_matrix.backends.protocol import Backend, Built, Device, Unit, Verdict
 from ck_matrix.files import cache_folder
-from ck_matrix.model.results import Attempt, NotRunCause, Result, Status, worst
+from ck_matrix.model.results import XFAIL, Attempt, NotRunCause, Result, Status, worst
 from ck_matrix.model.targets import Job
 from ck_matrix.run.cache import BuildCache
 from ck_matrix.run.judging import unmet_expectations
@@ -308,4 +308,6 @@ def _after_running(built: Result, job: Job, verdicts: Mapping[int, Verdict], dev
         not_run_cause="test" if status == "skipped" else None,
         ended_by_signal=next((verdict.signal for verdict in verdicts.values() if verdict.signal), None),
         run_warnings=tuple(warnings),
+        run_objections=tuple(objection for verdict in verdicts.values() for objection in verdict.objections),
+        known_failure=XFAIL if status in ("known-failure", "unexpected-pass") else None,
     )

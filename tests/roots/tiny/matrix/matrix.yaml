@@ -34,7 +34,6 @@ backends:
       reuse: true
       verdict: {passed: ^correct$, wrong: ^mismatch, refused: ^unsupported}
       metrics: {latency_ms: '^took (\S+) ms'}
-
 rules:
   fits-register:
     require: lanes * precision.bits <= 256
