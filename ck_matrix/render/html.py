@@ -52,6 +52,7 @@ def render_html(
     problems = known_problems(matrix)
     results_of: defaultdict[Cell, list[Result]] = defaultdict(list)
     if results:
+        # Another back end's problems say nothing about the kernels that ran.
         problems = [problem for problem in problems if problem.backend in (None, results.backend)]
         for result in results.results:
             results_of[result.target.cell].append(result)

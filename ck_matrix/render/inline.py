@@ -38,7 +38,7 @@ def harmless(markdown: str) -> str:
 
 def to_text(markdown: str) -> str:
     """What a reader sees, on one line."""
-    if _ANY_MARKUP.search(markdown):
+    if _ANY_MARKUP.search(markdown):  # most text has none, and so need not wait for the parser
         markdown = "".join(map(_text_of, _tokens(_REFERENCE.sub(r"\1", markdown))))
     return " ".join(markdown.split())
 

@@ -61,11 +61,13 @@ class Layout:
 def lay_out(matrix: Matrix) -> Layout:
     """The template's prose and parts in its order, then whatever it leaves out. Every op gets a row."""
     passages, markers = _passages(matrix)
+    # The template's title moves to the page's header.
     title = _TITLE.search(passages[0])
     passages[0] = _TITLE.sub("", passages[0], count=1)
 
     parts = []
     unplaced: dict[str, _Kind] = {"problems": "problems", "notes": "notes"}
+    # No marker follows the last passage.
     for html, words in zip(prose_to_html(passages), [*markers, [""]], strict=True):
         parts.append(PagePart("prose", html))
         if words[0] == "table":
@@ -112,7 +114,11 @@ def _table_of_other_ops(matrix: Matrix, parts: Sequence[PagePart]) -> list[PageP
     others = tuple(op for op in matrix.ops if op not in shown)
     if not others:
         return []
-    axes = tuple(axis for axis in matrix.axes if any(axis in matrix.ops[op].values for op in others))
+    # The table takes its headings from the page's first, and has only the axes that these ops use.
+    used_axes: set[str] = set()
+    for op in others:
+        used_axes.update(matrix.ops[op].values)
+    axes = tuple(filter(used_axes.__contains__, matrix.axes))
     spec = dataclasses.replace(next(iter(matrix.page.tables.values())), ops=others, axes=axes)
     return [PagePart("table", table=_marks_table(matrix, "Other ops", spec), needs_heading=bool(shown))]
 

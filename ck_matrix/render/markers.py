@@ -62,8 +62,10 @@ def split_at_markers(template: str) -> tuple[list[str], list[list[str]]]:
 
 def quote_markers(lines: Sequence[str]) -> list[str]:
     """Lines that `expand` turns back into `lines`."""
-    found = dict(_markers(lines))
-    return [line.replace(":", "::", 1) if index in found else line for index, line in enumerate(lines)]
+    quoted = list(lines)
+    for index, _ in _markers(lines):
+        quoted[index] = lines[index].replace(":", "::", 1)
+    return quoted
 
 
 def markers_of(page: str) -> list[list[str]]:

@@ -92,11 +92,16 @@ def hidden_exceptions(cells: Sequence[Standing]) -> dict[Cell, list[Column]]:
     A value is to blame if changing it alone gives a supported cell. With fp8 off on one GPU, that holds for
     the type and for the GPU, but not for the layout.
     """
-    supported = [standing.cell for standing in cells if standing.supported]
+    supported, unsupported = [], []
     ticked: set[Column] = set()
-    for cell in supported:
-        ticked.update(cell.coordinates)
-    hidden = [s.cell for s in cells if not s.supported and ticked.issuperset(s.cell.coordinates)]
+    for standing in cells:
+        if standing.supported:
+            supported.append(standing.cell)
+            ticked.update(standing.cell.coordinates)
+        else:
+            unsupported.append(standing.cell)
+    # A cell with a value that has no tick is not claimed by the row, so it needs no further mark.
+    hidden = [cell for cell in unsupported if ticked.issuperset(cell.coordinates)]
     if not hidden:
         return {}
 

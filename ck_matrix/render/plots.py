@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -19,7 +18,7 @@ _MOST_LINES = 8
 _STYLE_OF_LINE = {"failed": "bad", "verified": "good"}
 """Red and green mean the same here as in the table, so no other line gets them."""
 
-_Values = Mapping[date, float]
+_Values = dict[date, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +54,9 @@ def plot(trend: Trend) -> Plot | None:
     """None where there is nothing to draw. The vertical axis includes zero."""
     values_of: dict[str, _Values] = {}
     for name, points in trend.lines.items():
-        if finite := {date.fromisoformat(day[:10]): value for day, value in points if math.isfinite(value)}:
-            values_of[name] = finite
+        for iso_date, value in points:
+            if math.isfinite(value):
+                values_of.setdefault(name, {})[date.fromisoformat(iso_date[:10])] = value
     if not values_of:
         return None
 
@@ -68,6 +68,7 @@ def plot(trend: Trend) -> Plot | None:
     levels = _round_levels(min(heights), max(heights))
 
     def x(day: date) -> float:
+        # A lone night stands at the right, where the latest always does.
         along = (day - days[0]) / (days[-1] - days[0]) if len(days) > 1 else 1
         return round(_LEFT + (_RIGHT - _LEFT) * along, 1)
 
@@ -76,11 +77,15 @@ def plot(trend: Trend) -> Plot | None:
 
     lines = []
     for place, (name, values) in enumerate(drawn.items()):
-        dots = [PlotPoint(x(day), y(value), day, _text(value, trend.unit)) for day, value in values.items()]
+        dots = []
+        for day, value in values.items():
+            dots.append(PlotPoint(x(day), y(value), day, _text(value, trend.unit)))
         lines.append(PlotLine(name, _STYLE_OF_LINE.get(name, f"line{place}"), dots))
     nights = []
     for day in reversed(days):
-        texts = [_text(values[day], trend.unit) if day in values else "" for values in values_of.values()]
+        texts = []
+        for values in values_of.values():
+            texts.append(_text(values[day], trend.unit) if day in values else "")
         nights.append((day, texts))
     grid = [(y(level), _text(level, trend.unit)) for level in levels]
     return Plot(trend, lines, grid, list(values_of), nights)
@@ -88,7 +93,8 @@ def plot(trend: Trend) -> Plot | None:
 
 def _round_levels(low: float, high: float) -> list[float]:
     """About five round numbers that enclose the range."""
-    high = high if high > low else 1
+    high = high if high > low else 1  # all values are zero
+    # The smallest round step of which four span the range.
     power = 10.0 ** math.floor(math.log10((high - low) / 4))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10, 20) if power * factor * 4 >= high - low)
     return [step * steps for steps in range(math.floor(low / step), math.ceil(high / step) + 1)]

@@ -120,16 +120,19 @@ class RowMaker:
 
     def _mark(self, views: Sequence[CellView], column: Column | None) -> ColumnMark:
         """`markOf` in `assets/table.js` does the same for the cells that the filters leave."""
-        ranks = [view.rank for view in views]
-        lowest = min(ranks)
-        sign = self.signs.all[lowest]
+        ranks, counted = [], []
         blamed_axes: set[str] = set()
         for view in views:
+            ranks.append(view.rank)
             blamed_axes.update(view.blamed_axes)
+            # A cell that has results counts even if the matrix has turned it off since.
+            if view.supported or self.signs.all[view.rank].is_result:
+                counted.append(view)
+        lowest = min(ranks)
+        sign = self.signs.all[lowest]
         if sign is SUPPORTED and (column[0] in blamed_axes if column else blamed_axes):
             sign = PARTIAL
-        # A cell that has results counts even if the matrix has turned it off since.
-        counted = [view for view in views if view.supported or self.signs.all[view.rank].is_result]
+        # "1/1" would say nothing, and would stand on every row of a test suite's report.
         share = f"{ranks.count(lowest)}/{len(counted)}" if sign.is_result and len(counted) > 1 else ""
         return ColumnMark(sign, share, bool(counted) and all(view.needs for view in counted))
 
@@ -147,6 +150,7 @@ def script_data(matrix: Matrix, signs: SignSet, rows: Sequence[OpRow]) -> dict[s
         op = row.op
         shape = []
         for axis, values in op.values.items():
+            # In the axis's order, as `standings` lists the cells, and not in the op's.
             shape.append((axis, tuple(filter(set(values).__contains__, matrix.axes[axis].values))))
         ops.append(
             {

@@ -25,6 +25,7 @@ def escape(text: str) -> str:
 def code(text: str) -> str:
     """A code span, for use outside tables."""
     line = " ".join(text.splitlines())
+    # The fence must be longer than any run of backticks inside it.
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ck_matrix.load.matrix import load_matrix
-from tests.helpers import REPO
+from tests.helpers import REPO, add, plant
 
 SCREENS = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 390, "height": 720}}
 
@@ -61,3 +61,20 @@ def screen(request, show, tab):
     """Runs a test at desktop and at phone width."""
     tab.set_viewport_size(SCREENS[request.param])
     return request.param
+
+
+@pytest.fixture(scope="module")
+def second_night(tmp_path_factory, cli):
+    """The folder of a real run, in which one fault is new, one is old and one is known."""
+    root = shutil.copytree(REPO / "tests/roots/tiny", tmp_path_factory.mktemp("nights") / "tiny")
+    add(root, "known_failures: {wide: {when: lanes == 8, status: refused, reason: The vendor knows.}}")
+    plant(root, "run", "case $id in *lanes=1,*) exit 3;; *lanes=8*) echo unsupported; exit 1;; esac")
+    night = ["daily", "--op", "scan", "--budget", 100, "--cache", root / "cache"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CK_MATRIX_CACHE", str(root / "cache"))
+        patch.delenv("CK_MATRIX_HISTORY", raising=False)
+        cli(*night, "--date", "2026-05-01", "--out", root / "first", root=root)
+        fault = r"printf 'k.c:7: \033[1;31merror:\033[0m no <lanes> fit\n    7 | add(v);\n'; exit 1"
+        plant(root, "build", f"case $id in *lanes=4*) {fault};; esac")
+        cli(*night, "--date", "2026-05-02", "--out", root / "second", root=root)
+    return root / "second"

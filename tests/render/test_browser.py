@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shutil
 
 import pytest
 
@@ -13,8 +12,17 @@ from ck_matrix.model.targets import Cell
 from ck_matrix.model.trends import Trend
 from ck_matrix.render.html import render_html
 from ck_matrix.resolve.cells import supported_cells
-from tests.helpers import REPO, add, plant, write_root
+from tests.helpers import REPO, add, write_root
 from tests.history.nights import passing, results_for, wrong
+from tests.render.browsing import (
+    choose,
+    errors_in_dialog,
+    fits_the_screen,
+    mark_of,
+    marks_of,
+    ops_shown,
+    row_of,
+)
 from tests.render.pages import AWKWARD, Seen, result, run_of, universal
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -39,52 +47,6 @@ def report_page(matrix):
         result(universal("bf16", "gfx950"), "skipped"),
     ]
     return render_html(matrix, run_of(matrix, results, backend="triton", stopped="the time ran out"))
-
-
-@pytest.fixture(scope="module")
-def second_night(tmp_path_factory, cli):
-    """The folder of a real run, in which one fault is new, one is old and one is known."""
-    root = shutil.copytree(REPO / "tests/roots/tiny", tmp_path_factory.mktemp("nights") / "tiny")
-    add(root, "known_failures: {wide: {when: lanes == 8, status: refused, reason: The vendor knows.}}")
-    plant(root, "run", "case $id in *lanes=1,*) exit 3;; *lanes=8*) echo unsupported; exit 1;; esac")
-    night = ["daily", "--op", "scan", "--budget", 100, "--cache", root / "cache"]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CK_MATRIX_CACHE", str(root / "cache"))
-        patch.delenv("CK_MATRIX_HISTORY", raising=False)
-        cli(*night, "--date", "2026-05-01", "--out", root / "first", root=root)
-        fault = r"printf 'k.c:7: \033[1;31merror:\033[0m no <lanes> fit\n    7 | add(v);\n'; exit 1"
-        plant(root, "build", f"case $id in *lanes=4*) {fault};; esac")
-        cli(*night, "--date", "2026-05-02", "--out", root / "second", root=root)
-    return root / "second"
-
-
-def ops_shown(page):
-    return page.locator(".marks tbody tr:visible button").all_text_contents()
-
-
-def row_of(page, op):
-    return page.locator(f".marks tr[data-op='{op}']")
-
-
-def mark_of(page, op, label):
-    return row_of(page, op).locator(f"[data-label='{label}']")
-
-
-def marks_of(page, op):
-    return row_of(page, op).locator(".mark").all_text_contents()
-
-
-def choose(page, **values):
-    for axis, value in values.items():
-        page.select_option(f"[name='axis.{axis}']", value)
-
-
-def errors_in_dialog(page):
-    return page.locator("dialog .error").all_text_contents()
-
-
-def fits_the_screen(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_a_failing_run_leads_with_its_groups_and_what_is_new(show, screen, second_night):
