@@ -16,7 +16,7 @@ from pathlib import Path
 __all__ = ["Driver", "DriverOption", "ExportFormat", "checkout_under_test", "declared_drivers"]
 
 _GROUP = "ck_matrix.drivers"
-_BUILT_IN = {"ck": "ck_matrix.ck:DRIVER"}
+_BUILT_IN = {"ck": "ck_matrix.ck:DRIVER", "ck-dispatcher": "ck_matrix.ck:DISPATCHER_DRIVER"}
 _log = logging.getLogger(__name__)
 
 

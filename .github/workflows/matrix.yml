@@ -31,5 +31,7 @@ jobs:
       - name: Summarise the change in coverage
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         env:
-          ALLOW: ${{ contains(github.event.pull_request.labels.*.name, 'allow-loss') && '--allow-loss' || '' }}
-        run: ck-matrix diff ${ALLOW:+"$ALLOW"} >> "$GITHUB_STEP_SUMMARY"
+          # Each label on the pull request passes the flag of the same name.
+          LOSS: ${{ contains(github.event.pull_request.labels.*.name, 'allow-loss') && '--allow-loss' || '' }}
+          BREAKING: ${{ contains(github.event.pull_request.labels.*.name, 'allow-breaking') && '--allow-breaking' || '' }}
+        run: ck-matrix diff ${LOSS:+"$LOSS"} ${BREAKING:+"$BREAKING"} >> "$GITHUB_STEP_SUMMARY"

@@ -7,11 +7,13 @@ compares the matrix with a checkout, and `config` reads CK's config files. This 
 from ck_matrix.ck.checkout import named_checkout
 from ck_matrix.drivers import Driver, DriverOption, ExportFormat
 
-__all__ = ["DRIVER"]
+__all__ = ["DISPATCHER_DRIVER", "DRIVER"]
+
+_CK_ROOT = DriverOption("ck_root", "The CK checkout, for the ck back ends; or set CK_ROOT.", is_path=True)
 
 DRIVER = Driver(
     backend="ck_matrix.ck.backend:CkBackend",
-    options=(DriverOption("ck_root", "The CK checkout, for the ck back end; or set CK_ROOT.", is_path=True),),
+    options=(_CK_ROOT,),
     exports=(
         ExportFormat(
             "cmake",
@@ -38,4 +40,8 @@ DRIVER = Driver(
         ),
     ),
     find_checkout=named_checkout,
+)
+
+DISPATCHER_DRIVER = Driver(
+    backend="ck_matrix.ck.backend:CkDispatcherBackend", options=(_CK_ROOT,), find_checkout=named_checkout
 )

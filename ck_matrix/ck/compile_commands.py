@@ -1,4 +1,4 @@
-"""Taking a checkout's true compiler flags from the `compile_commands.json` that its CMake wrote."""
+"""Take a checkout's true compiler flags from the `compile_commands.json` that its CMake wrote."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import read_json
 
-__all__ = ["Recorded", "choose", "read_compile_commands"]
+__all__ = ["RecordedCommand", "choose_command", "read_compile_commands"]
 
 _MAX_BYTES = 512 << 20
 _SOURCE_ENDING = "_benchmark_single.cpp"
@@ -23,7 +23,7 @@ _GFX_FLAG = "--offload-arch="
 
 
 @dataclass(frozen=True, slots=True)
-class Recorded:
+class RecordedCommand:
     """The command for one GEMM instance, without whatever is particular to that instance."""
 
     source: Path
@@ -35,38 +35,43 @@ class Recorded:
         return {flag.removeprefix(_GFX_FLAG) for flag in self.flags if flag.startswith(_GFX_FLAG)}
 
 
-def read_compile_commands(path: Path, checkout: Path) -> list[Recorded]:
+def read_compile_commands(path: Path, checkout: Path) -> list[RecordedCommand]:
     """The first command for each GEMM op of `checkout`. A build folder has one set of flags per op."""
-    path = path / "compile_commands.json" if path.is_dir() else path
+    if path.is_dir():
+        path /= "compile_commands.json"
+    commands: dict[str, RecordedCommand] = {}
     try:
-        first: dict[str, Any] = {}
         for entry in read_json(path, _MAX_BYTES):
-            if entry["file"].endswith(_SOURCE_ENDING):
-                first.setdefault(entry["file"], entry)
-        commands = [_generalise(entry) for entry in first.values()]
+            if entry["file"].endswith(_SOURCE_ENDING) and entry["file"] not in commands:
+                commands[entry["file"]] = _without_instance(entry)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError("not a compilation database", Location(str(path))) from None
-    ours = [command for command in commands if command.source.is_relative_to(checkout)]
-    if not ours:
+    of_checkout = [command for command in commands.values() if command.source.is_relative_to(checkout)]
+    if not of_checkout:
         raise InputError(f"compiles no tile engine instance of {checkout}", Location(str(path)))
-    return ours
+    return of_checkout
 
 
-def choose(commands: Sequence[Recorded], source: Path, gfx: str) -> Recorded:
+def choose_command(commands: Sequence[RecordedCommand], source: Path | None, gfx: str) -> RecordedCommand:
     """The command for `source`, else another op's. One for several GPUs would mix their defines."""
     fitting = [command for command in commands if command.gfx == {gfx}]
     if not fitting:
         raise InputError(
             f"no command in compile_commands.json is for {gfx} alone; configure with -DGPU_TARGETS={gfx}"
         )
-    return next((command for command in fitting if command.source == source), fitting[0])
+    for command in fitting:
+        if command.source == source:
+            return command
+    return fitting[0]
 
 
-def _generalise(entry: Any) -> Recorded:
+def _without_instance(entry: Any) -> RecordedCommand:
     folder = Path(entry["directory"])
     compiler, *words = entry.get("arguments") or shlex.split(entry["command"])
     source = (folder / entry["file"]).resolve()
-    flags: list[tuple[str, ...]] = []
+
+    # Each flag as (word, None), or as (flag, folder) with the folder made absolute.
+    parsed: list[tuple[str, Path | None]] = []
     instance_folders = {source.parent}
     remaining: Iterator[str] = iter(words)
     for word in remaining:
@@ -75,10 +80,15 @@ def _generalise(entry: Any) -> Recorded:
         elif word == "-include":
             instance_folders.add((folder / next(remaining, "")).resolve().parent)
         elif match := _FOLDER_FLAG.fullmatch(word):
-            flags.append((match[1], str((folder / (match[2] or next(remaining, ""))).resolve())))
+            parsed.append((match[1], (folder / (match[2] or next(remaining, ""))).resolve()))
         elif not _DROPPED.fullmatch(word) and folder / word != folder / entry["file"]:
-            flags.append((word,))
-    particular = {("-I", str(path)) for path in instance_folders}
-    return Recorded(
-        source, compiler, tuple(word for flag in flags if flag not in particular for word in flag)
-    )
+            parsed.append((word, None))
+
+    # The instance's folders are known only now, since `-include` may follow their `-I`.
+    flags = []
+    for flag, include_folder in parsed:
+        if include_folder is None:
+            flags.append(flag)
+        elif flag != "-I" or include_folder not in instance_folders:
+            flags.append(f"{flag}{include_folder}")
+    return RecordedCommand(source, compiler, tuple(flags))

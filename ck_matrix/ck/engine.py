@@ -21,33 +21,36 @@ __all__ = ["Engine", "check_settings", "ck_backend", "engines_of"]
 
 def ck_backend(matrix: Matrix, name: str | None = None) -> BackendEntry:
     """The named back end, or else the only one, whose driver is `ck`. Its settings are checked."""
-    entries = [matrix.backend(name)] if name else matrix.backends.values()
-    ours = [entry for entry in entries if entry.driver == "ck"]
-    if len(ours) != 1:
-        found = f"{name} has another" if name else f"the matrix has {len(ours)}; name one with --backend"
+    candidates = [matrix.backend(name)] if name else matrix.backends.values()
+    backends = [backend for backend in candidates if backend.driver == "ck"]
+    if len(backends) != 1:
+        found = f"{name} has another" if name else f"the matrix has {len(backends)}; name one with --backend"
         raise InputError(f"this needs one back end whose driver is ck, but {found}")
-    check_settings(ours[0].settings, ours[0].location)
-    return ours[0]
+    check_settings(backends[0].settings, backends[0].location)
+    return backends[0]
 
 
 def engines_of(matrix: Matrix, backend: BackendEntry) -> dict[str, Engine]:
-    """The engine of each op that the settings describe, by op. A space's own settings count."""
+    """The engine of each op that the settings describe, by op."""
     engines = {}
     for op in matrix.ops:
-        source = matrix.spaces.get((backend.name, op), backend)
-        if source.settings != backend.settings:
-            check_settings(source.settings, source.location)
-        if op in source.settings["ops"]:
-            engines[op] = Engine.of(source.settings, op)
+        # A space may lay settings over the back end's.
+        owner = matrix.spaces.get((backend.name, op), backend)
+        if owner.settings != backend.settings:
+            check_settings(owner.settings, owner.location)
+        if op in owner.settings["ops"]:
+            engines[op] = Engine.of(owner.settings, op)
     return engines
 
 
-def check_settings(settings: Mapping[str, Any], location: Location | None = None) -> None:
+def check_settings(settings: Mapping[str, Any], location: Location | None = None, driver: str = "ck") -> None:
     schema = json.loads(Path(__file__).with_name("settings.schema.json").read_bytes())
-    errors = jsonschema.Draft202012Validator(schema).iter_errors(settings)
-    messages = sorted(f"the ck back end's settings{error.json_path[1:]}: {error.message}" for error in errors)
+    validator = jsonschema.Draft202012Validator({**schema, "$ref": f"#/$defs/{driver}"})
+    messages = []
+    for error in validator.iter_errors(settings):
+        messages.append(f"the {driver} back end's settings{error.json_path[1:]}: {error.message}")
     if messages:
-        raise InputError(Fault(message, location) for message in messages)
+        raise InputError(Fault(message, location) for message in sorted(messages))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ class Engine:
     """One entry of `settings.ops`, laid over `settings.engine`. docs/ck.md describes the keys."""
 
     id: str
-    """CK's own name for the op."""
+    """CK's name for the op."""
     kind: str
     directory: str
     script: str
@@ -80,6 +83,8 @@ class Engine:
     include: Sequence[str] = ()
     libraries: Sequence[str] = ()
     copied: Sequence[str] = ()
+    max_err: float = 0.125
+    """Twice the spacing of fp8 numbers below 1. fmha's outputs are near 0.5, so zeros are far outside it."""
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], op: str) -> Engine:
@@ -101,18 +106,17 @@ class Engine:
     def folder(self, checkout: Path) -> Path:
         return checkout / OPS / self.directory
 
-    def scripts(self, checkout: Path) -> list[Path]:
-        """The Python files beside and above the op's script. Builders load them by path, not by import."""
-        relative = Path(self.directory)
-        folders = [checkout / OPS / folder for folder in (relative, *relative.parents)]
-        return sorted(script for folder in folders for script in folder.glob("*.py"))
-
     def variables(self, needs: Mapping[str, str]) -> dict[str, str]:
-        """The op's extra CMake variables. A footnote's value wins over the one in the settings."""
-        values = {f"{self.variable}_{name}": spell(value) for name, (_, value) in self.options.items()}
-        return {name: needs.get(name, value) for name, value in values.items()}
+        """The op's extra CMake variables. A note's value wins over the one in the settings."""
+        variables = {}
+        for ending, (_, default) in self.options.items():
+            name = f"{self.variable}_{ending}"
+            variables[name] = needs.get(name, spell(default))
+        return variables
 
     def builder_flags(self, needs: Mapping[str, str]) -> list[str]:
         """What CMake would make of `variables`."""
-        pairs = zip(self.options.values(), self.variables(needs).values(), strict=True)
-        return [word for (flag, _), value in pairs for word in (spell(flag), value)]
+        flags = []
+        for (flag, _), value in zip(self.options.values(), self.variables(needs).values(), strict=True):
+            flags += [spell(flag), value]
+        return flags

@@ -1,58 +1,114 @@
-"""Finding the HIP compiler, settling its flags, and compiling with it."""
+"""Find the HIP compiler, settle its flags, and compile with it."""
 
 from __future__ import annotations
 
-import functools
+import hashlib
 import os
 import shlex
 import shutil
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ck_matrix.backends.process import Finished, execute, prerequisites, step
-from ck_matrix.ck.compile_commands import choose, read_compile_commands
-from ck_matrix.ck.engine import Engine
+from ck_matrix.backends.process import prerequisites, step
+from ck_matrix.backends.protocol import Built
+from ck_matrix.ck.compile_commands import RecordedCommand, choose_command, read_compile_commands
+from ck_matrix.ck.probing import EMPTY_PROGRAM, CompilerProbe
 from ck_matrix.ck.rocm import find_rocm_tool
 from ck_matrix.errors import InputError
+from ck_matrix.files import file_digest
 
-__all__ = ["Toolchain", "Toolchains", "find_program", "split_option"]
+__all__ = ["BuildInputs", "Toolchain", "ToolchainFinder", "find_program", "split_option"]
 
 # hipcc comes last: it hands its arguments to a shell, which can break quotes and spaces.
 _COMPILERS = ("amdclang++", "hipcc")
-_PATIENCE_SECONDS = 300
+# Flags for code generation mean nothing to the preprocessor, and CK's CMake may have added -Werror.
+_PREPROCESSING = ("-Wno-unused-command-line-argument",)
+
+
+@dataclass(slots=True)
+class BuildInputs:
+    """What the steps of one build have read, and where they looked. The cache watches both."""
+
+    files: set[Path] = field(default_factory=set)
+    folders: set[str] = field(default_factory=set)
+
+    def built(self, **facts: Any) -> Built:
+        inputs = tuple(sorted(map(str, self.files)))
+        return Built(facts=facts, inputs=inputs, searched=tuple(sorted(self.folders)))
 
 
 @dataclass(frozen=True, slots=True)
 class Toolchain:
-    """A compiler that is known to work for one gfx, with the flags of one op."""
+    """A compiler that is known to work for one gfx, with the flags of one op.
+
+    Linking is a call of its own, and paths into the build folder are relative. Otherwise a compiler cache
+    could never hit.
+    """
 
     compiler: str
     version: str
     flags: tuple[str, ...]
     link_flags: tuple[str, ...]
     launcher: tuple[str, ...]
+    identity: str
+    """See `CompilerProbe.identity`."""
+    passes: tuple[tuple[str, ...], ...]
+    include_folders: tuple[str, ...]
 
-    def build(self, source: Path, program: str, folder: Path, flags: Sequence[str] = ()) -> list[Path]:
-        """Make `folder/program`; return the files that the compiler read, other than those in `folder`.
+    @property
+    def release(self) -> str:
+        """The line of `--version` that names the compiler. hipcc prints HIP's version before it."""
+        lines = self.version.splitlines() or [""]
+        return next((line for line in lines if "clang version" in line), lines[0])
 
-        Linking is a call of its own and paths into `folder` are relative, or a compiler cache could not hit.
+    def compile(self, source: Path, flags: Sequence[str], folder: Path, inputs: BuildInputs) -> str:
+        """Compile `source` into `folder`, add what was read to `inputs`, and return the object's name."""
+        command = [self.compiler, *self.flags, *flags]
+        names = self._dependencies(command, source, folder)
+
+        # ccache learns of headers from the host pass alone, and misses one that hides another. It does
+        # hash the seed, which changes no code. So the seed stands for all that the compiler will read.
+        seed = hashlib.sha256(self.identity.encode())
+        for name in names:
+            seed.update(os.fsencode(f"{name}\0{file_digest(folder / name)}"))
+        object_file = f"{source.stem}.o"
+        arguments = [f"-frandom-seed={seed.hexdigest()[:32]}", "-o", object_file, "-c", str(source)]
+        step("the compiler", [*self.launcher, *command, *arguments], folder)
+
+        self._record(names, flags, folder, inputs)
+        return object_file
+
+    def link(self, object_files: Sequence[str], output: str, folder: Path) -> None:
+        step("the linker", [self.compiler, *object_files, *self.link_flags, "-o", output], folder)
+        for name in object_files:
+            (folder / name).unlink()
+
+    def _dependencies(self, command: Sequence[str], source: Path, folder: Path) -> list[str]:
+        """Every file that compiling `source` reads, system headers included, as the compiler names it.
+
+        The dependency file of a normal compile lacks the headers that only device code includes, so each
+        pass is preprocessed by itself.
         """
-        outputs = ["-MMD", "-MF", "unit.d", "-o", "unit.o"]
-        step(
-            "the compiler",
-            [*self.launcher, self.compiler, *self.flags, *flags, *outputs, "-c", source],
-            folder,
-        )
-        step("the linker", [self.compiler, "unit.o", *self.link_flags, "-o", program], folder)
-        read = prerequisites(os.fsdecode((folder / "unit.d").read_bytes()))
-        for leftover in ("unit.d", "unit.o"):
-            (folder / leftover).unlink()
-        inside = folder.resolve()
-        paths = {Path(os.path.normpath(inside / name)) for name in read}
-        return sorted(path for path in paths if not path.is_relative_to(inside))
+        names = set()
+        depfile = folder / "dependencies.d"
+        for pass_flags in self.passes:
+            arguments = [*pass_flags, *_PREPROCESSING, "-M", "-MF", depfile.name, str(source)]
+            step("the compiler", [*command, *arguments], folder)
+            names.update(prerequisites(os.fsdecode(depfile.read_bytes())))
+            depfile.unlink()
+        return sorted(names)
+
+    def _record(self, names: Sequence[str], flags: Sequence[str], folder: Path, inputs: BuildInputs) -> None:
+        build_folder = folder.resolve()
+        inputs.folders.update(self.include_folders)
+        inputs.folders.update(flag.removeprefix("-I") for flag in flags if flag.startswith("-I/"))
+        for name in names:
+            # An absolute path stays as it is: `LINK/../x.h` is not `x.h`, and the link may be moved.
+            path = Path(name) if name.startswith("/") else (build_folder / name).resolve()
+            if not path.is_relative_to(build_folder):
+                inputs.files.add(path)
 
 
 def split_option(name: str, text: str) -> list[str]:
@@ -63,52 +119,70 @@ def split_option(name: str, text: str) -> list[str]:
 
 
 def find_program(role: str, name: str) -> str:
-    """The absolute path, since builds run in other folders. Links stay: compilers act on their own name."""
+    """The absolute path, since builds run in other folders. Links stay: a compiler acts on its name."""
     found = shutil.which(Path(name).expanduser())
     if found is None:
         raise InputError(f"the {role} {name} was not found, or is not executable")
     return str(Path(found).absolute())
 
 
-class Toolchains:
-    """Settles a `Toolchain` for each op and gfx, asking the compiler each question once."""
+class ToolchainFinder:
+    """Settles a `Toolchain` for each op and gfx, from the `compile` settings and the run's options."""
 
     def __init__(self, checkout: Path, options: Mapping[str, str]) -> None:
+        self.probe = CompilerProbe()
         self._checkout = checkout
-        self._chosen = options.get("compiler") or os.environ.get("HIPCXX")
-        self._extra = split_option("flags", options.get("flags", ""))
-        self._extra_link = split_option("link_flags", options.get("link_flags", ""))
+        self._chosen_compiler = options.get("compiler") or os.environ.get("HIPCXX")
+        self._added_flags = split_option("flags", options.get("flags", ""))
+        self._added_link_flags = split_option("link_flags", options.get("link_flags", ""))
         self._launcher = _launcher(options)
-        paths = filter(None, options.get("compile_commands", "").split(os.pathsep))
-        self._recorded = [entry for path in paths for entry in read_compile_commands(Path(path), checkout)]
-        self._try: Callable[..., Finished] = functools.cache(_try)
+        self._recorded: list[RecordedCommand] = []
+        for path in filter(None, options.get("compile_commands", "").split(os.pathsep)):
+            self._recorded += read_compile_commands(Path(path), checkout)
 
-    def get(self, settings: Mapping[str, Any], engine: Engine, gfx: str) -> Toolchain:
-        data = settings["compile"]
+    def find(
+        self, settings: Mapping[str, Any], gfx: str, source: Path | None = None, libraries: Sequence[str] = ()
+    ) -> Toolchain:
+        """`source` is the op's main source, by which a command of `compile_commands.json` is chosen."""
         if self._recorded:
-            recorded = choose(self._recorded, engine.folder(self._checkout) / engine.source, gfx)
-            compiler = find_program("compiler", self._chosen or recorded.compiler)
-            flags, probed = [*recorded.flags, *self._extra], []
+            recorded = choose_command(self._recorded, source, gfx)
+            compiler = find_program("compiler", self._chosen_compiler or recorded.compiler)
+            flags, probed = list(recorded.flags), []
         else:
             compiler = self._compiler()
-            flags, probed = [*self._flags(data, gfx), *self._extra], data["probed"]
-        if (trial := self._try(compiler, *flags, "-c", "empty.cpp")).code:
+            flags, probed = self._flags(settings, gfx), settings["probed"]
+        if not self.probe.is_from_amd(compiler):
+            for group in settings.get("amd_only", ()):
+                flags = _without(flags, group)
+        flags += self._added_flags
+
+        trial = self.probe.ask(compiler, *flags, "-c", EMPTY_PROGRAM)
+        if trial.code:
             raise InputError(f"{compiler} cannot compile an empty file for {gfx}: {trial.complaint}")
-        for words in probed:
-            if not self._try(compiler, *flags, *words, "-c", "empty.cpp").code:
-                flags += words
+        for group in probed:
+            if not self.probe.ask(compiler, *flags, *group, "-c", EMPTY_PROGRAM).code:
+                flags += group
         if self._launcher:
-            # The flag also compresses preprocessed text. ccache then sees no header and serves stale objects.
-            flags = [flag for flag in flags if flag != "--offload-compress"]
-        link_flags = (*data["link"], f"--offload-arch={gfx}", *self._extra_link, *engine.libraries)
-        if engine.libraries and (trial := self._try(compiler, "empty.cpp", *link_flags)).code:
-            raise InputError(f"{engine.id} needs {' '.join(engine.libraries)}: {trial.complaint}")
-        version = self._try(compiler, "--version").output
-        return Toolchain(compiler, version, tuple(flags), link_flags, self._launcher)
+            # The flag also compresses preprocessed text, in which ccache then finds no header.
+            flags = _without(flags, ["--offload-compress"])
+
+        link_flags = (*settings["link"], f"--offload-arch={gfx}", *self._added_link_flags, *libraries)
+        # A launcher may add flags of its own, so the questions go through it.
+        command = (*self._launcher, compiler, *flags, *_PREPROCESSING)
+        return Toolchain(
+            compiler=compiler,
+            version=self.probe.version(compiler),
+            flags=tuple(flags),
+            link_flags=link_flags,
+            launcher=self._launcher,
+            identity=self.probe.identity(command, (compiler, *link_flags)),
+            passes=self.probe.passes(command),
+            include_folders=self.probe.include_folders(command),
+        )
 
     def _compiler(self) -> str:
-        if self._chosen:
-            return find_program("compiler", self._chosen)
+        if self._chosen_compiler:
+            return find_program("compiler", self._chosen_compiler)
         for name in _COMPILERS:
             if found := find_rocm_tool(name):
                 return found
@@ -117,11 +191,25 @@ class Toolchains:
             "set ROCM_PATH or pass --set compiler=PATH"
         )
 
-    def _flags(self, data: Mapping[str, Any], gfx: str) -> list[str]:
-        if gfx not in data["gfx"]:
+    def _flags(self, settings: Mapping[str, Any], gfx: str) -> list[str]:
+        if gfx not in settings["gfx"]:
             raise InputError(f"the ck back end has no flags for {gfx}; add them to settings.compile.gfx")
-        folders = [f"-I{self._checkout / folder}" for folder in data["include"]]
-        return [*data["flags"], f"--offload-arch={gfx}", *data["gfx"][gfx], *folders]
+        flags = [*settings["flags"], f"--offload-arch={gfx}", *settings["gfx"][gfx]]
+        # Without it, CK's host code and device code choose different types. gfx90a is 0x090A.
+        flags.append(f"-DCK_CMAKE_GPU_TARGET_IDS=0x{gfx.removeprefix('gfx').upper():0>4}")
+        for folder in settings["include"]:
+            flags.append(f"-I{self._checkout / folder}")
+        return flags
+
+
+def _without(flags: Sequence[str], group: Sequence[str]) -> list[str]:
+    """`flags` without each occurrence of the consecutive words in `group`."""
+    kept: list[str] = []
+    for flag in flags:
+        kept.append(flag)
+        if kept[-len(group) :] == list(group):
+            del kept[-len(group) :]
+    return kept
 
 
 def _launcher(options: Mapping[str, str]) -> tuple[str, ...]:
@@ -130,9 +218,3 @@ def _launcher(options: Mapping[str, str]) -> tuple[str, ...]:
     else:
         words = list(filter(None, os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").split(";")))
     return (find_program("compiler launcher", words[0]), *words[1:]) if words else ()
-
-
-def _try(*command: str) -> Finished:
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "empty.cpp").write_text("int main() { return 0; }\n")
-        return execute(command, Path(scratch), log=False, timeout=_PATIENCE_SECONDS)

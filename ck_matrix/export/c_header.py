@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,22 +44,24 @@ def c_header(request: ExportRequest) -> str:
     if request.plan or selector.values:
         raise InputError("a C header holds whole axes, so it takes no plan and no filter but --op")
     ops = [op for op in matrix.ops.values() if selector.has_op(op.name)]
-    sections = [
-        (axis, macros)
-        for axis in matrix.axes.values()
-        if (selector.ops is None or _having(axis, ops)) and (macros := _macros(axis))
-    ]
+    sections = []
+    for axis in matrix.axes.values():
+        is_selected = selector.ops is None or _ops_with(axis, ops)
+        if is_selected and (macros := _macros(axis)):
+            sections.append((axis, macros))
     if not sections:
         raise InputError("no axis has codes to export; give an axis `codes` and its values a `code`")
     unsound = [*codes_are_sound(matrix), *codes_of_an_op_fit_together(matrix)]
     faults = [Fault(finding.message, finding.location) for finding in unsound]
-    faults += _naming_faults([macro for _, macros in sections for macro in macros])
+    macros_by_name: dict[str, _Macro] = {}
+    for _, macros in sections:
+        faults += _naming_faults(macros, macros_by_name)
     if faults:
         raise InputError(faults)
     return "\n\n".join([_PREAMBLE, *(_section(axis, ops, macros) for axis, macros in sections)]) + "\n"
 
 
-def _having(axis: Axis, ops: Sequence[Op]) -> list[str]:
+def _ops_with(axis: Axis, ops: Sequence[Op]) -> list[str]:
     return [op.name for op in ops if axis.name in op.values]
 
 
@@ -70,19 +73,16 @@ def _macros(axis: Axis) -> list[_Macro]:
     def macro(name: str, code: int, meaning: str, location: Location, is_reserved: bool = False) -> _Macro:
         return _Macro(f"{prefix}_{_capitals(name)}", code, f"{meaning} of {axis.name}", location, is_reserved)
 
-    macros = [
-        macro(value.name, value.code, f"the value {value.name!r}", value.location)
-        for value in axis.values.values()
-        if value.code is not None
-    ]
-    masks = []
+    macros, masks = [], []
+    for value in axis.values.values():
+        if value.code is not None:
+            macros.append(macro(value.name, value.code, f"the value {value.name!r}", value.location))
     if codes:
-        macros += [
-            macro(name, code, f"the reserved name {name!r}", codes.location, is_reserved=True)
-            for name, code in codes.reserved.items()
-        ]
-        masks = [] if codes.mask is None else [macro("mask", codes.mask, "the mask", codes.location)]
-    return [*masks, *sorted(macros, key=lambda own: (own.code, own.name))]
+        for name, code in codes.reserved.items():
+            macros.append(macro(name, code, f"the reserved name {name!r}", codes.location, is_reserved=True))
+        if codes.mask is not None:
+            masks.append(macro("mask", codes.mask, "the mask", codes.location))
+    return [*masks, *sorted(macros, key=operator.attrgetter("code", "name"))]
 
 
 def _capitals(name: str) -> str:
@@ -90,8 +90,8 @@ def _capitals(name: str) -> str:
     return name.upper() if name.isascii() else name
 
 
-def _naming_faults(macros: Sequence[_Macro]) -> Iterator[Fault]:
-    taken: dict[str, _Macro] = {}
+def _naming_faults(macros: Sequence[_Macro], taken: dict[str, _Macro]) -> Iterator[Fault]:
+    """`taken` holds the macros of the earlier axes by name, and gets these too."""
     for macro in macros:
         first = taken.setdefault(macro.name, macro)
         named = f"{macro.meaning} would be named {macro.name!r}"
@@ -102,10 +102,11 @@ def _naming_faults(macros: Sequence[_Macro]) -> Iterator[Fault]:
 
 
 def _section(axis: Axis, ops: Sequence[Op], macros: Sequence[_Macro]) -> str:
-    title = ", an axis of ".join(filter(None, [axis.name, ", ".join(_having(axis, ops))]))
+    title = ", an axis of ".join(filter(None, [axis.name, ", ".join(_ops_with(axis, ops))]))
+    # All numbers of an axis get the same number of whole bytes.
     digits = 2 * max(1, (max(macro.code for macro in macros).bit_length() + 7) // 8)
-    lines = [
-        f"#define {macro.name} 0x{macro.code:0{digits}X}{' /* reserved */' if macro.is_reserved else ''}"
-        for macro in macros
-    ]
+    lines = []
+    for macro in macros:
+        remark = " /* reserved */" if macro.is_reserved else ""
+        lines.append(f"#define {macro.name} 0x{macro.code:0{digits}X}{remark}")
     return "\n".join([f"/* {_UNSAFE_IN_COMMENT.sub('_', title)} */", *lines])

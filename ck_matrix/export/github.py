@@ -25,6 +25,7 @@ def github_matrix(request: ExportRequest) -> str:
         raise InputError(f"the plan has {len(counts)} devices, but GitHub allows {MOST_JOBS} jobs")
     if None in counts:  # no filter on the device selects these targets, so the whole plan is sharded
         counts = Counter({None: counts.total()})
+    # Each device rounds up its number of jobs, so the first guess at their size may be too small.
     size = max(request.targets_per_job, math.ceil(counts.total() / MOST_JOBS))
     while sum(math.ceil(count / size) for count in counts.values()) > MOST_JOBS:
         size += 1
@@ -32,5 +33,6 @@ def github_matrix(request: ExportRequest) -> str:
     for device, count in sorted(counts.items()):
         shards = math.ceil(count / size)
         where = {axis: device} if device else {}
-        jobs += [{**where, "shard": f"{index}/{shards}"} for index in range(1, shards + 1)]
+        for index in range(1, shards + 1):
+            jobs.append({**where, "shard": f"{index}/{shards}"})
     return json.dumps({"include": jobs}, separators=(",", ":")) + "\n"

@@ -147,6 +147,7 @@ _BACKEND = _record(
     {
         "driver": _text("A built-in or an installed driver; the back end's name unless given."),
         "default": _flag("Whether commands use it without --backend."),
+        "partial": _flag("Whether it is meant for some ops only, so that the others need no space."),
         "attributes": _OVERRIDES,
         "suite": _record(
             "Take ops, axes and targets from the cases that `collect` saved.",

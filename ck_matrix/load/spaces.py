@@ -43,6 +43,7 @@ def read_backends(section: Map, vocabulary: Vocabulary) -> dict[str, BackendEntr
             name=str(name),
             driver=entry.text("driver", name),
             is_default=entry.flag("default"),
+            is_partial=entry.flag("partial"),
             attributes=vocabulary.overrides(entry.section("attributes")),
             settings=_read_settings(entry.section("settings")),
             location=name.location,

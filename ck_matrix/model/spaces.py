@@ -117,6 +117,8 @@ class BackendEntry:
     location: Location
     has_suite: bool = False
     """Whether its targets are the saved cases of a test suite."""
+    is_partial: bool = False
+    """Whether it is meant for some ops only."""
 
 
 @dataclass(frozen=True, slots=True)

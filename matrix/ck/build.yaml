@@ -7,24 +7,29 @@ backends:
     build_timeout: 1800
     run_timeout: 300
     settings:
-      # What CK's root CMake file gives every target of a release build. --offload-arch is added per target.
+      # What CK's root CMake file gives every target of a release build. The driver adds --offload-arch and
+      # CK_CMAKE_GPU_TARGET_IDS for each gfx.
       compile:
         flags: [
           -x, hip, -std=c++20, -O3, -DNDEBUG, -pthread, -fbracket-depth=1024, --offload-compress,
           -Wno-undefined-func-template, -Wno-float-equal,
           -mllvm, -amdgpu-early-inline-all=true, -mllvm, -amdgpu-function-calls=false,
-          -D__HIP_PLATFORM_AMD__=1, -DCK_USE_XDL, -DCK_TIME_KERNEL=1, -DDPP_KERNELS,
+          -D__HIP_PLATFORM_AMD__=1, -DCK_USE_XDL, -DCK_TIME_KERNEL=1,
           -DCK_ENABLE_INT8, -DCK_ENABLE_FP16, -DCK_ENABLE_FP32, -DCK_ENABLE_FP64,
           -DCK_ENABLE_BF16, -DCK_ENABLE_FP8, -DCK_ENABLE_BF8,
         ]
         # Each of these is used only if the compiler takes it, as in CK's CMake.
-        probed:
+        probed: &probed
           - [-fno-offload-uniform-block]
           - [-mllvm, --lsr-drop-solution=1]
           - [-mllvm, -enable-post-misched=0]
           - [-mllvm, -amdgpu-coerce-illegal-types=1]
+        # Any compiler but AMD's goes without these: with both, upstream clang never finishes an instance.
+        amd_only: &amd_only
+          - [-mllvm, -amdgpu-early-inline-all=true]
+          - [-mllvm, -amdgpu-function-calls=false]
         # These choose the fp8 number format, so a gfx that is missing here cannot be built.
-        gfx:
+        gfx: &gfx_defines
           gfx90a: [-DCK_TILE_USE_WMMA=0, -DCK_USE_FNUZ_FP8]
           gfx942: [-DCK_TILE_USE_WMMA=0, -DCK_USE_FNUZ_FP8, -DCK_USE_GFX94, -DCK_ENABLE_TF32]
           gfx950: [
@@ -51,7 +56,9 @@ backends:
           BUILD_CK_EXAMPLES: "OFF"
           BUILD_CK_TUTORIALS: "OFF"
           BUILD_CK_PROFILER: "OFF"
+          # The engines that the matrix has no cells for are switched off.
           POOLING_DATATYPE: ""
+          CONTRACTION_MULTI_ABD_DATATYPE: ""
         generic_gfx:
           gfx12-generic: [gfx1201]
 
@@ -76,6 +83,7 @@ backends:
           directory: gemm/gemm_universal
         gemm_multi_d:
           directory: gemm/gemm_multi_d
+          fixed: {persistent: false}
           layout_suffix: r
           options:
             ELEMENTWISE_FUNCTION: [--elementwise_function, mul]
@@ -93,6 +101,7 @@ backends:
           traits: [pipeline, epilogue, scheduler, pad_m, pad_n, pad_k]
         batched_contraction:
           directory: gemm/batched_contraction
+          fixed: {persistent: false}
           sizes: {m: m_dims, n: n_dims, k: k_dims}
           options:
             NUM_DIM_G: [--num_dim_g, 1]
@@ -103,6 +112,7 @@ backends:
             ELEMENTWISE_FUNCTION: [--elementwise_function, PassThrough]
         gemm_multi_abd:
           directory: gemm/gemm_multi_abd
+          fixed: {persistent: false}
           layout_suffix: r
           options:
             NUM_A_TENSORS: [--num_a_tensors, 2]
@@ -161,3 +171,31 @@ backends:
           # The driver builds a library inside the tree that it runs from, so it runs from a copy of these.
           copied: [dispatcher, tile_engine/ops/fmha, tile_engine/ops/common]
           include: [include/ck_tile, example/ck_tile/01_fmha]
+
+  # The same GEMM kernels through CK's dispatcher. The spaces are in dispatcher.yaml.
+  ck-dispatcher:
+    driver: ck-dispatcher
+    partial: true
+    build_timeout: 1800
+    run_timeout: 300
+    settings:
+      # What CK's Python bridge passes to hipcc, with the language and its standard spelled out.
+      compile:
+        flags: [
+          -x, hip, -std=c++20, -O3, -fPIC, -D__HIP_PLATFORM_AMD__, -Wno-undefined-func-template, -Wno-float-equal,
+          -mllvm, -amdgpu-early-inline-all=true, -mllvm, -amdgpu-function-calls=false,
+        ]
+        probed: *probed
+        amd_only: *amd_only
+        gfx: *gfx_defines
+        include: [dispatcher/include, include, .]
+        link: [--hip-link, -shared, -fPIC]
+      variants:
+        gemm_universal: standard
+        gemm_preshuffle: preshuffle
+        streamk_gemm: stream_k
+        grouped_gemm: grouped
+        gemm_multi_d: multi_d
+        gemm_multi_abd: multi_abd
+      # The largest error allowed, as a share of the largest reference value. This is CK's default.
+      tolerance: 0.02

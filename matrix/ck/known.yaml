@@ -10,14 +10,15 @@ known_gaps:
     backend: ck
     cells: {op: gemm_tensor_quant, gfx: [gfx90a, gfx1201]}
     reason: The default config has one warp shape, which gfx1201 lacks, and only warp tiles that gfx90a lacks.
+  fmha-fp8-on-gfx90a:
+    backend: ck
+    cells: {op: fmha, dtype: fp8, gfx: gfx90a}
+    reason: The table claims this cell, but CK's dispatcher has no fp8 attention kernel for gfx90a.
 
 known_failures:
   cshuffle-odd-repeat:
     backend: ck
-    when: >-
-      epilogue == 'cshuffle' and (
-      warp_tile_m == 32 and tile_m > warp_m * 32 and tile_m / (warp_m * 32) % 2 == 1
-      or warp_tile_n == 32 and tile_n > warp_n * 32 and tile_n / (warp_n * 32) % 2 == 1)
+    when: epilogue == 'cshuffle' and odd_wide_repeat
     status: wrong
     reason: >-
       The cshuffle epilogue gives wrong numbers when a warp repeats a 32-wide tile an odd number of

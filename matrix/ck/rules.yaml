@@ -49,6 +49,11 @@ define:
   b_per_wave: gfx.wave_size * min(b_load, b_share)
   c_store: min(8, max(1, tile_n * (tile_m // warp_m) // block_threads))
 
+  # A warp repeats a 32-wide tile an odd number of times, as in a block tile of 192.
+  odd_wide_repeat: >-
+    warp_tile_m == 32 and tile_m > warp_m * 32 and tile_m / (warp_m * 32) % 2 == 1
+    or warp_tile_n == 32 and tile_n > warp_n * 32 and tile_n / (warp_n * 32) % 2 == 1
+
 rules:
   # Tiles
 
@@ -117,6 +122,9 @@ rules:
     when: loads_through_lds and scheduler == 'interwave'
     require: scheduler in main_loop.schedulers
     reason: The compute pipelines schedule within a wave.
+  op-has-pipeline:
+    require: has_pipeline
+    reason: The op's builder has no such pipeline.
   async-traits:
     when: pipeline == 'comp_async'
     require: epilogue == 'cshuffle' and scheduler == 'intrawave'
@@ -145,3 +153,10 @@ rules:
     when: pipeline == 'compv3' and reduction_strategy in ('atomic', 'reduction')
     require: scheduler != 'interwave'
     reason: With these strategies the compute pipeline schedules within a wave.
+
+  # The engines that choose their instances
+
+  fmha-has-dtype:
+    when: op == 'fmha' and gfx == 'gfx90a'
+    require: dtype in ('fp16', 'bf16')
+    reason: CK's dispatcher has no 8-bit attention kernel for gfx90a.

@@ -35,12 +35,15 @@ spaces:
       - b-loads
       - c-stores
       - compute-is-intrawave
+      - op-has-pipeline
     define:
       # A padded size falls short of whole tiles by one 16-byte load, which keeps rows aligned.
       m_short_by: min(wide_load, tile_m / 2) if pad_m else 0
       n_short_by: min(wide_load, tile_n / 2) if pad_n else 0
       k_short_by: min(wide_load, tile_k / 2) if pad_k else 0
       k_unit: 1
+      # The general builder gains pipelines over time, so only those of other ops are ruled out.
+      has_pipeline: pipeline not in ('preshufflev2', 'comp_async')
     problems:
       - search: {k_tiles: {min: 1, max: 16}}
         when: tail_case != 'none' and k_tiles * tile_k % k_unit == 0
@@ -58,7 +61,11 @@ spaces:
   ck-plain:
     extends: ck-tiles
     # No default config is known for grouped_gemm: it borrows these tiles, and its CI config has these traits.
-    ops: [gemm_multi_d, gemm_multi_abd, batched_contraction, grouped_gemm]
+    ops: [grouped_gemm]
+
+  ck-never-persistent:
+    extends: ck-tiles
+    ops: [gemm_multi_d, gemm_multi_abd, batched_contraction]
 
   ck-universal:
     extends: ck-tiles
@@ -79,6 +86,8 @@ spaces:
       scheduler: [default]
       permute_n: {values: [true], default: false}
     rules: [preshuffled-loads]
+    define:
+      has_pipeline: pipeline == 'preshufflev2'
 
   ck-streamk:
     extends: ck-tiles
@@ -104,7 +113,9 @@ spaces:
       epilogue: [cshuffle]
     without: {rules: [warp-tile-shape]}
     rules: [mx-needs-gfx950, mx-instruction, async-traits]
-    define:  # The packed scales need M and N in multiples of 32, and K in multiples of 256.
+    define:
+      has_pipeline: pipeline == 'comp_async'
+      # The packed scales need M and N in multiples of 32, and K in multiples of 256.
       m_short_by: 32 if pad_m else 0
       n_short_by: 32 if pad_n else 0
       k_short_by: 0
@@ -125,7 +136,9 @@ spaces:
       pad_k: {values: [true], default: false}
       persistent: {values: [false], default: false}
     rules: [cshuffle-only, not-persistent]
-    define: &quantised {checks_warp_tile: gfx != 'gfx1201'}  # as in CK
+    define: &quantised
+      checks_warp_tile: gfx != 'gfx1201'  # as in CK
+      has_pipeline: pipeline == 'compv3'
 
   ck-quant:
     extends: ck-tiles
@@ -167,6 +180,8 @@ spaces:
       scheduler: [intrawave, interwave]
       a_preshuffle_quant: {values: [false, true], default: false}
     rules: [no-interwave, mem-reads-plain-scales]
+    define:
+      has_pipeline: pipeline in ('compv3', 'mem')
 
   ck-bquant:
     extends: ck-block-scaled
@@ -189,4 +204,5 @@ spaces:
   ck-own-driver:
     backend: ck
     ops: [multi_reduce2d, fmha]
+    rules: [fmha-has-dtype]
     build_timeout: 7200  # fmha compiles a whole sweep in one build

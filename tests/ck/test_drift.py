@@ -8,6 +8,16 @@ from tests.standin import ENGINES
 
 LISTS = "CMakeLists.txt"
 AQUANT, TENSOR_QUANT = "block_scale_gemm/gemm_aquant", "block_scale_gemm/gemm_tensor_quant"
+# Only the first `if` adds a GPU to the build.
+SECOND_FILTER = """endforeach()
+foreach(target IN LISTS SUPPORTED_GPU_TARGETS)
+    if(target MATCHES "^gfx1250(:|$)")
+        list(APPEND lone_gpus ${target})
+    endif()
+    if(target MATCHES "gfx908")
+        list(APPEND flags -DOLD)
+    endif()
+endforeach()"""
 
 
 @pytest.fixture
@@ -24,10 +34,11 @@ def found(drift):
 
     def findings(*words):
         records = json.loads(drift("--format", "json", *words).stdout)["findings"]
-        return {
-            (one["kind"], one["op"], one["subject"], " ".join(one["values"]), one["reason"])
-            for one in records
-        }
+        found = set()
+        for record in records:
+            values = " ".join(record["values"])
+            found.add((record["kind"], record["op"], record["subject"], values, record["reason"]))
+        return found
 
     return findings
 
@@ -59,14 +70,15 @@ def test_where_the_published_table_differs_from_ck(found):
         ("on-request", "streamk_gemm", "dtype", "bf16 bf8 fp32 fp64"),
         ("on-request", "batched_contraction", "dtype", "bf16 fp32"),
     }
-    assert (len(moved), len(weights)) == (14, 12)
+    assert len(moved) == 14
+    assert len(weights) == 12
     assert ("differs", "batched_contraction", "engine", "gemm/batched_contraction/") in moved
 
 
 def test_the_report_says_where_and_exits_1(ck, drift):
     outcome = drift("--op", "mx_gemm,pooling")
-    assert (outcome.exit_code, outcome.stdout.splitlines()) == (
-        1,
+    assert outcome.exit_code == 1
+    assert outcome.stdout.splitlines() == (
         [
             "Claimed but not buildable:",
             f"  mx_gemm gfx gfx942: the GPU filter matches ^gfx950 (tile_engine/ops/gemm/mx_gemm/{LISTS}:8)",
@@ -80,7 +92,7 @@ def test_the_report_says_where_and_exits_1(ck, drift):
             "over all ops they sum to 1.1875 and 1 (tile_engine/sampling/op_weights.json)",
             "",
             f"3 differences from the 19 engines of {ck.checkout}.",
-        ],
+        ]
     )
 
 
@@ -88,10 +100,8 @@ def test_an_op_that_agrees_has_no_drift_whatever_its_builder_would_take(ck, drif
     shutil.copy(bundled / "sampling/op_weights.json", weights_file(ck))
     ck.edit("gemm_streamk", LISTS, "rcr;rrr;crr;ccr", "rcr")
     outcome = drift("--op", "streamk_gemm")
-    assert (outcome.exit_code, outcome.stdout.splitlines()[-1]) == (
-        0,
-        f"No drift from the 19 engines of {ck.checkout}.",
-    )
+    assert outcome.exit_code == 0
+    assert outcome.stdout.splitlines()[-1] == (f"No drift from the 19 engines of {ck.checkout}.")
     assert "streamk_gemm dtype bf16, bf8, fp32, fp64" in outcome.stdout
 
 
@@ -151,6 +161,14 @@ def test_a_filter_on_an_axis_hides_other_values(found):
         (
             "batched_gemm",
             LISTS,
+            "endforeach()",
+            SECOND_FILTER,
+            "not-claimed|gfx|gfx1250|"
+            "the GPU filter lists gfx90a, gfx942, gfx950, gfx1201 and matches ^gfx1250(:|$)",
+        ),
+        (
+            "batched_gemm",
+            LISTS,
             '"fp16"',
             '"fp16;int4"',
             "not-claimed|dtype|int4|BATCHED_GEMM_DATATYPE is fp16;int4 by default",
@@ -182,8 +200,14 @@ def test_a_filter_on_an_axis_hides_other_values(found):
 def test_a_planted_change_is_the_one_new_finding(ck, found, op, name, old, new, finding):
     before = found()
     ck.edit(op, name, old, new)
-    kind, *rest = finding.split("|")
+    kind, *rest = finding.split("|", 3)
     assert found() - before == {(kind, op, *rest)}
+
+
+def test_a_gpu_that_only_a_pattern_names_is_found(ck, found):
+    ck.edit("mx_gemm", LISTS, "^gfx950", "^(gfx950|gfx1250)")
+    reason = "the GPU filter matches ^(gfx950|gfx1250)"
+    assert ("not-claimed", "mx_gemm", "gfx", "gfx1250", reason) in found("--op", "mx_gemm")
 
 
 def test_engines_that_moved_or_are_new(ck, found):
@@ -234,10 +258,8 @@ def test_weights_that_one_side_lacks(ck, found):
         return {finding[1]: finding[4] for finding in found() if finding[2] == "weight"}
 
     edit(weights_file(ck), '"gemm_aquant"', '"gemm_new"')
-    assert (reasons()[AQUANT], reasons()["gemm_new"]) == (
-        "the matrix has 0.0625, the checkout none",
-        "the checkout has 0.0625, the matrix none",
-    )
+    assert reasons()[AQUANT] == "the matrix has 0.0625, the checkout none"
+    assert reasons()["gemm_new"] == "the checkout has 0.0625, the matrix none"
     weights_file(ck).unlink()
     assert reasons()[AQUANT] == "the matrix has 0.0625, the checkout no weights file"
 
@@ -262,7 +284,7 @@ def test_the_rules_agree_with_each_builder_on_one_config(ck, drift, op):
     config = ck.path(op, "configs/default_config.json")
     report = json.loads(drift("--against-builder", "--config", config, "--format", "json", *where).stdout)
     assert report["cells_listed"] > 0
-    assert [one for one in report["findings"] if one["subject"] == "targets"] == []
+    assert [finding for finding in report["findings"] if finding["subject"] == "targets"] == []
     assert ck.snapshot() == before
 
 
@@ -348,7 +370,8 @@ def test_a_builder_that_fails_is_a_finding(ck, found, new, reason):
 
 def test_without_the_flag_no_builder_is_run(ck, drift, tmp_path):
     ck.path("gemm_universal", "{op}_instance_builder.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    assert (drift().exit_code, (tmp_path / "ran").exists()) == (1, False)
+    assert drift().exit_code == 1
+    assert not (tmp_path / "ran").exists()
 
 
 def test_bad_input(ck, drift, bundled):

@@ -24,7 +24,12 @@ def test_each_gpu_is_a_device_and_the_cpu_is_not():
         ("HIP_VISIBLE_DEVICES", "2, 1", ["1", "2"]),
         ("HIP_VISIBLE_DEVICES", "GPU-4", ["2"]),
         ("HIP_VISIBLE_DEVICES", "-1", []),
+        ("HIP_VISIBLE_DEVICES", "", []),
+        ("HIP_VISIBLE_DEVICES", "0,-1,2", ["0"]),
+        ("HIP_VISIBLE_DEVICES", "1,7,0", ["1"]),
+        ("HIP_VISIBLE_DEVICES", "none,1", []),
         ("CUDA_VISIBLE_DEVICES", "1", ["1"]),
+        ("CUDA_VISIBLE_DEVICES", "", []),
     ],
 )
 def test_gpus_that_the_user_hid_stay_unused(monkeypatch, variable, value, left):
@@ -48,7 +53,15 @@ def test_without_rocminfo_there_is_no_gpu_and_a_reason(ck, monkeypatch, caplog):
     assert caplog.messages == ["No GPU will be used: rocminfo was not found."]
 
 
-def test_a_gpu_that_poses_as_another_is_refused(monkeypatch):
-    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "9.4.2")
-    with pytest.raises(InputError, match="HSA_OVERRIDE_GFX_VERSION makes a GPU pose as another"):
+def test_an_empty_hip_list_wins_over_cudas_and_is_explained(monkeypatch, caplog):
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert find_gpus() == []
+    assert caplog.messages == ["No GPU will be used: HIP_VISIBLE_DEVICES='' hides them all."]
+
+
+@pytest.mark.parametrize("variable", ["HSA_OVERRIDE_GFX_VERSION", "HSA_OVERRIDE_GFX_VERSION_2"])
+def test_a_gpu_that_poses_as_another_is_refused(monkeypatch, variable):
+    monkeypatch.setenv(variable, "9.4.2")
+    with pytest.raises(InputError, match=f"{variable} makes a GPU pose as another"):
         find_gpus()

@@ -9,22 +9,9 @@ from tests.helpers import edit, results_of
 from tests.standin import ENGINES
 
 
-@pytest.fixture
-def daily(cli, ck, bundled, tmp_path):
-    def run(*words):
-        out = tmp_path / "a run"
-        shutil.rmtree(out, ignore_errors=True)
-        common = ["--backend", "ck", "--ck-root", ck.checkout, "--date", "2026-06-15", "--out", out]
-        outcome = cli("daily", *common, *words, root=bundled)
-        outcome.results = results_of(out) if out.exists() else None
-        return outcome
-
-    return run
-
-
 def by_op(outcome, key):
-    assert len({one["op"] for one in outcome.results}) == len(outcome.results)
-    return {one["op"]: one[key] for one in outcome.results}
+    assert len({result["op"] for result in outcome.results}) == len(outcome.results)
+    return {result["op"]: result[key] for result in outcome.results}
 
 
 ONE_CELL = ("--tier", "smoke", "--dtype", "fp16", "--layout", "rcr", "--gfx", "942")
@@ -36,32 +23,36 @@ def test_a_daily_plan_builds_exactly_its_targets_and_runs_each_on_its_own_gfx(ck
     before = ck.snapshot()
     outcome = daily("--budget", "6", "--jobs", "2")
 
-    assert (outcome.exit_code, len(outcome.results)) == (0, 24)
-    assert ck.take("linked") == sorted(f"{one['gfx']} {one['facts']['ck_name']}" for one in outcome.results)
+    assert outcome.exit_code == 0
+    assert len(outcome.results) == 24
+    assert ck.take("linked") == sorted(
+        f"{result['gfx']} {result['facts']['ck_name']}" for result in outcome.results
+    )
     assert ck.snapshot() == before
-    ran = [one for one in outcome.results if one["gfx"] in gpus]
+    ran = [result for result in outcome.results if result["gfx"] in gpus]
     assert {(gpus[int(line[0])], f"benchmark_{line.split()[2]}") for line in ck.take("ran")} == {
-        (one["gfx"], one["facts"]["ck_name"]) for one in ran
+        (result["gfx"], result["facts"]["ck_name"]) for result in ran
     }
-    for one in ran:
-        assert one["verified"] or one["status"] == "known-failure"
-        assert one["ran_on"].startswith(one["gfx"])
-    assert {(one["status"], one["ran_on"]) for one in outcome.results if one not in ran} == {("built", None)}
+    for result in ran:
+        assert result["verified"] or result["status"] == "known-failure"
+        assert result["ran_on"].startswith(result["gfx"])
+    assert {(result["status"], result["ran_on"]) for result in outcome.results if result not in ran} == {
+        ("built", None)
+    }
     assert "12 built for gfx1201, gfx90a and not run" in outcome.stdout
-    figures = {tuple(run["metrics"]) for one in ran if one["verified"] for run in one["runs"]}
+    figures = {tuple(run["metrics"]) for result in ran if result["verified"] for run in result["runs"]}
     assert figures == {("latency_ms", "tflops", "bandwidth_gbs")}
 
 
 def test_every_engine_builds_and_passes(ck, cli, bundled):
     listed = cli("sample", "--backend", "ck", "--tier", "smoke", "--gfx", "942,950", root=bundled).stdout
-    ids = {
-        target["op"]: target["id"]
-        for target in json.loads(listed)["targets"]
-        if not may_be_known_to_fail(target)
-    }
-    chosen = [word for one in ids.values() for word in ("--target", one)]
+    ids_by_op = {}
+    for target in json.loads(listed)["targets"]:
+        if not may_be_known_to_fail(target):
+            ids_by_op[target["op"]] = target["id"]
+    chosen = [f"--target={target_id}" for target_id in ids_by_op.values()]
     outcome = cli("run", *chosen, "--ck-root", ck.checkout, "--out", bundled / "run", root=bundled)
-    assert [one["verified"] for one in results_of(bundled / "run")] == [True] * (len(ENGINES) + 2)
+    assert [result["verified"] for result in results_of(bundled / "run")] == [True] * (len(ENGINES) + 2)
     assert outcome.exit_code == 0
 
 
@@ -106,7 +97,8 @@ def test_only_what_a_change_touches_is_rebuilt(ck, daily):
     def rebuilt():
         outcome = daily(*ONE_CELL, "--op", "gemm_universal,gemm_multi_d,streamk_gemm", "--build-only")
         built = sorted(op for op, cached in by_op(outcome, "cached").items() if not cached)
-        assert (outcome.exit_code, len(ck.take("linked"))) == (0, len(built))
+        assert outcome.exit_code == 0
+        assert len(ck.take("linked")) == len(built)
         return built
 
     everything = ["gemm_multi_d", "gemm_universal", "streamk_gemm"]
@@ -137,7 +129,27 @@ def test_what_is_missing_is_one_error_before_any_work(ck, daily, monkeypatch, mi
         (ck.checkout / builder).unlink()
         message = f"the checkout {ck.checkout} lacks {builder}"
     outcome = daily(*ONE_CELL)
-    assert (outcome.exit_code, outcome.results, ck.take("linked")) == (2, None, [])
+    assert outcome.exit_code == 2
+    assert outcome.results is None
+    assert ck.take("linked") == []
     assert [line for line in outcome.stderr.splitlines() if "error" in line.split(":")] == [
         f"error: {message}"
     ]
+
+
+@pytest.mark.parametrize("backend", ["ck", "ck-dispatcher"])
+def test_a_pass_in_an_emulator_says_so_and_is_not_verified(daily, tmp_path, monkeypatch, backend):
+    emulator = tmp_path / "gpu-sim"
+    emulator.write_text('#!/bin/sh\nexport STANDIN_GPUS=$1\necho "$1" > "$0.used"\nshift\nexec "$@"\n')
+    emulator.chmod(0o755)
+    monkeypatch.setenv("STANDIN_GPUS", "")
+    outcome = daily(
+        *ONE_CELL, "--op", "gemm_multi_abd", "--set", f"emulator={emulator} {{gfx}}", backend=backend
+    )
+
+    (result,) = outcome.results
+    assert (tmp_path / "gpu-sim.used").read_text() == "gfx942\n"
+    assert result["status"] == "passed"
+    assert result["ran_on"] == "emulator (gpu-sim)"
+    assert not result["verified"]
+    assert not any(attempt["metrics"] for attempt in result["runs"])

@@ -1,10 +1,12 @@
+import json
+import math
 import random
 
 import pytest
 
 from ck_matrix.backends.process import Finished
 from ck_matrix.backends.protocol import Verdict
-from ck_matrix.ck.verdicts import judge_benchmark, judge_gtest, judge_sweep
+from ck_matrix.ck.verdicts import judge_benchmark, judge_gtest, judge_sweep, judge_worker
 
 SIZES = {"m": 768, "n": 512, "k": 64}
 CORRECT = "For k Relative error threshold is 0.001\nThe verification result is:correct\n"
@@ -56,6 +58,7 @@ def test_a_time_of_zero_passes_without_the_infinite_figures():
         (1, "Error: n must be divisible by group_size_n\n", "refused", "n must be divisible by group_size_n"),
         (0, "Benchmark failed: HIP out of memory\n", "crashed", "HIP out of memory"),
         (1, "Error: std::bad_alloc\nbye\n", "crashed", "exit status 1: Error: std::bad_alloc"),
+        (1, "Benchmark failed: not supported\nError: not supported\n", "refused", "not supported"),
         (1, "no such arg:m\n", "crashed", "exit status 1: no such arg:m"),
         (3, CORRECT + REPORT, "crashed", "exit status 3: }"),
         (0, "", "crashed", "unrecognised output: no verification result"),
@@ -128,11 +131,11 @@ def test_googletest(code, output, status, error):
     assert judge_gtest(Finished(code, output)) == Verdict(status, error)
 
 
-def sweep(*statuses, kernels=2):
-    rows = [
-        {"kernel": f"k{index}", "status": status, "tflops": index + 1, "latency_ms": 2 - index}
-        for index, status in enumerate(statuses)
-    ]
+def sweep(*statuses, kernels=2, max_err=0.01):
+    rows = []
+    for index, status in enumerate(statuses):
+        figures = {"tflops": index + 1, "latency_ms": 2 - index, "max_err": max_err}
+        rows.append({"kernel": f"k{index}", "status": status, **figures})
     return {"metadata": {"num_kernels": kernels, "num_problems": 1}, "results": rows}
 
 
@@ -143,6 +146,12 @@ def sweep(*statuses, kernels=2):
         (0, sweep("PASS", "FAIL"), Verdict("wrong", "1 of 2 results are wrong, first k1")),
         (1, sweep("FAIL", "FAIL"), Verdict("wrong", "2 of 2 results are wrong, first k0")),
         (0, sweep("PASS", "OK"), Verdict("crashed", "unrecognised output: k1 was not verified")),
+        (
+            0,
+            sweep("PASS", "PASS", max_err=math.nan),
+            Verdict("wrong", "2 of 2 results are wrong, first k0: max_err is nan, above 0.125"),
+        ),
+        (0, sweep("PASS", "PASS", max_err=None), Verdict("crashed", "unrecognised output: no JSON report")),
         (0, sweep("PASS"), Verdict("refused", "only 1 of 2 launches gave a result")),
         (0, sweep(kernels=0), Verdict("refused", "only 0 of 0 launches gave a result")),
         (1, sweep("PASS", "PASS"), Verdict("crashed", "exit status 1: no output")),
@@ -151,4 +160,32 @@ def sweep(*statuses, kernels=2):
     ],
 )
 def test_the_fmha_report(code, report, verdict):
-    assert judge_sweep(Finished(code, ""), report) == verdict
+    assert judge_sweep(Finished(code, ""), report, max_err=0.125) == verdict
+
+
+def answer(**changes):
+    """A worker's line for a kernel that passed. A key that is set to None is left out."""
+    keys = {"idx": 0, "ok": True, "ms": 2, "tflops": 3, "kernel": "k", "max_rel": 0.001, "verified": True}
+    return json.dumps({key: value for key, value in (keys | changes).items() if value is not None}) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "output", "status", "error"),
+    [
+        (0, f"a warning\n{answer()}", "passed", ""),
+        (0, answer(verified=False, max_rel=1.0), "wrong", "max_rel is 1, and the tolerance 0.02"),
+        (0, answer(max_rel=0.5), "wrong", "max_rel is 0.5, and the tolerance 0.02"),
+        (0, answer(max_rel=math.nan), "wrong", "max_rel is nan, and the tolerance 0.02"),
+        (0, answer(verified=None), "crashed", "unrecognised output: no verification result"),
+        (0, answer(ok=False, error="kernel returned status -3"), "refused", "kernel returned status -3"),
+        (0, answer(ok=False, error="kernel returned status -2"), "crashed", "kernel returned status -2"),
+        (0, answer(kernel="j"), "crashed", "unrecognised output: the result is for another kernel, j"),
+        (0, answer(verified=False) + answer(), "crashed", "unrecognised output: no JSON result"),
+        (0, "", "crashed", "unrecognised output: no JSON result"),
+        (1, f"{answer()}bye", "crashed", "exit status 1: bye"),
+    ],
+)
+def test_the_dispatchers_worker(code, output, status, error):
+    verdict = judge_worker(Finished(code, output), "k", 0.02, refusals=[-3])
+    assert verdict.status == status
+    assert verdict.error == error

@@ -91,7 +91,7 @@ def test_no_row_of_full_ticks_multiplies_out_to_an_unsupported_cell(tmp_path, se
 def test_the_bundled_page_lists_its_known_problems():
     section = Project.open(REPO).render().partition("## Known problems")[2]
     rows = Seen.markdown(section.partition("## Notes")[0]).rows
-    assert rows[1][:3] == ["mx_gemm (gfx942)", "ck", "nothing to build (mx-on-gfx942)"]
+    assert ["mx_gemm (gfx942)", "ck", "nothing to build (mx-on-gfx942)"] in [row[:3] for row in rows]
     assert rows[-1][2] == "gives wrong results (cshuffle-odd-repeat)"
     assert "gemm_universal" in rows[-1][0]
     assert "fmha" not in rows[-1][0]

@@ -83,7 +83,7 @@ def test_count_prints_one_integer_and_zero_is_a_finding(cli):
 
 def test_every_triton_cell_has_100_targets_and_own_drivers_have_one(project):
     assert min(project.count().values()) >= 100
-    assert set(project.count("ck", {"op": ["fmha", "multi_reduce2d"]}).values()) == {1}
+    assert set(project.count("ck", {"op": ["fmha", "multi_reduce2d"], "gfx": ["942", "950"]}).values()) == {1}
 
 
 def random_rule(rng, names):

@@ -29,6 +29,7 @@ def test_an_undeclared_gap_names_the_rule_that_made_it(cli, bundled):
             ("block_scale_gemm/gemm_tensor_quant: {fp8, bf8} × rcr × gfx1201", "warp-shape"),
             ("block_scale_gemm/gemm_tensor_quant: {fp8, bf8} × rcr × gfx90a", "warp-tile-shape"),
             ("mx_gemm: {fp8, fp4} × rcr × gfx942", "mx-needs-gfx950"),
+            ("fmha: fp8 × gfx90a", "fmha-has-dtype"),
         ]
     ]
 
@@ -186,3 +187,9 @@ def test_no_review_command_runs_anything_that_the_matrix_names(cli, tiny, tmp_pa
     ):
         assert cli(*words, root=tiny).exit_code == 0
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("partial", "count"), [("true", 0), ("false", 12)])
+def test_a_partial_back_end_need_not_have_a_space_for_every_op(cli, bundled, partial, count):
+    edit(bundled / "matrix/ck/build.yaml", "partial: true", f"partial: {partial}")
+    assert len(findings(cli, bundled)) == count

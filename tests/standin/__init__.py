@@ -35,6 +35,11 @@ class StandIn:
         with self.path(op, "{op}_profiler.hpp").open("a") as header:
             header.write(f"#define FAULT_{fault}\n")
 
+    def plant_in_dispatcher(self, fault):
+        """Make every kernel of the dispatcher misbehave."""
+        binding = self.checkout / "dispatcher/bindings/ctypes/binding.hpp"
+        binding.write_text(f"#define FAULT_{fault}\n{binding.read_text()}")
+
     def edit(self, op, name, old, new):
         path = self.path(op, name)
         assert old in path.read_text(), f"{path} lacks {old}"

@@ -125,6 +125,8 @@ def default_config(op):
     }
     pipeline = {"gemm_preshuffle": "preshufflev2", "mx_gemm": "comp_async"}.get(op, "compv3")
     traits = {"pipeline": [pipeline], "epilogue": ["cshuffle"], "persistent": [False]}
+    if op in ("batched_contraction", "gemm_multi_d", "gemm_multi_abd"):
+        traits["persistent"].append(True)
     traits["scheduler"] = ["default" if op == "gemm_preshuffle" else "intrawave"]
     traits |= {"pad_m": [False], "pad_n": [False], "pad_k": [False]}
     if op == "gemm_streamk":

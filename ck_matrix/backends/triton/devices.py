@@ -15,6 +15,7 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
+from ck_matrix.backends.gfx_override import refuse_gfx_override
 from ck_matrix.backends.protocol import Device
 from ck_matrix.backends.triton.cards import Card
 from ck_matrix.errors import InputError
@@ -55,6 +56,8 @@ def find_gpus() -> list[tuple[Device, Card]]:
     gpus = []
     for index, gpu in enumerate(found):
         card = Card(**gpu["card"])
+        if card.vendor == "amd":
+            refuse_gfx_override()
         environment = {GPU_INDEX: str(index), "TRITON_INTERPRET": "0", **WORKER_ENVIRONMENT}
         gpus.append((Device(gpu["name"] or card.arch, card.arch, environment), card))
     return gpus

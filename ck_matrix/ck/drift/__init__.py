@@ -1,4 +1,8 @@
-"""Comparing the matrix with a CK checkout, in both directions."""
+"""Compare the matrix with a CK checkout, in both directions.
+
+`cmake` reads what the checkout can build, `compare` holds the matrix against that, `builders` does the same
+instance by instance, and `report` prints the findings.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,10 @@ from pathlib import Path
 
 from ck_matrix.ck.checkout import find_checkout
 from ck_matrix.ck.config import load_config
-from ck_matrix.ck.drift.builder import compare_with_builders
+from ck_matrix.ck.drift.builders import compare_with_builders
 from ck_matrix.ck.drift.cmake import read_engines
-from ck_matrix.ck.drift.engines import compare_engines
-from ck_matrix.ck.drift.findings import DriftFinding, DriftReport
-from ck_matrix.ck.drift.weights import compare_weights
+from ck_matrix.ck.drift.compare import compare_engines, compare_weights
+from ck_matrix.ck.drift.report import DriftFinding, DriftReport
 from ck_matrix.ck.engine import ck_backend, engines_of
 from ck_matrix.model.axes import EVERYTHING, Selector
 from ck_matrix.model.matrix import Matrix
@@ -30,22 +33,26 @@ def find_drift(
 ) -> DriftReport:
     """Compare with the checkout's CMake files and weights, which are read and not run.
 
-    `against_builder` also runs the checkout's instance builders, on their own default configs or on `config`.
+    `against_builder` also runs the checkout's instance builders, on their default configs or on `config`.
     """
     entry = ck_backend(matrix, backend)
     checkout = find_checkout(ck_root)
-    ours = engines_of(matrix, entry)
-    theirs = read_engines(checkout, matrix, ours)
-    findings = [
-        *compare_engines(matrix, ours, theirs, entry.settings["cmake"]["generic_gfx"]),
+    declared = engines_of(matrix, entry)
+    actual = read_engines(checkout, matrix, declared)
+
+    unfiltered = [
+        *compare_engines(matrix, declared, actual, entry.settings["cmake"]["generic_gfx"]),
         *compare_weights(matrix, checkout),
     ]
-    findings = [kept for finding in findings if (kept := finding.within(selector))]
-    compared = 0
+    findings = []
+    for finding in unfiltered:
+        if selected := finding.within(selector):
+            findings.append(selected)
+
+    cells_listed = 0
     if against_builder:
-        spaces = [space for (name, _), space in matrix.spaces.items() if name == entry.name]
-        lists = load_config(config, spaces) if config else None
-        resolver = Resolver(matrix, entry.name, lists)
-        compared, more = compare_with_builders(resolver, checkout, ours, theirs, selector)
-        findings += more
-    return DriftReport(checkout, len(theirs), compared, tuple(findings))
+        spaces = [space for space in matrix.spaces.values() if space.backend == entry.name]
+        resolver = Resolver(matrix, entry.name, load_config(config, spaces) if config else None)
+        cells_listed, differences = compare_with_builders(resolver, checkout, declared, actual, selector)
+        findings += differences
+    return DriftReport(checkout, len(actual), cells_listed, tuple(findings))

@@ -1,15 +1,16 @@
-"""Shell scripts that have CK's own CMake build the matrix, or exactly a plan."""
+"""Shell scripts that have CK's CMake build the matrix, or exactly a plan."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ck_matrix.ck.exports.selection import CkView, as_json, grouped, read_exported_json
-from ck_matrix.ck.instance import coordinate, covering_config, layout_of, passed_through
+from ck_matrix.ck.config import top_level_values
+from ck_matrix.ck.exports.selection import CkSelection, as_json, read_exported_json
+from ck_matrix.ck.instance import Instance, coordinate, covering_config, layout_of
 from ck_matrix.errors import InputError
 from ck_matrix.export.request import ExportRequest
 from ck_matrix.model.targets import Cell, spell
@@ -43,40 +44,53 @@ _DEEPEST_CHECKOUT = 40
 
 def cmake_commands(request: ExportRequest) -> str:
     """One configure command for each gfx, with the cells' dtypes and layouts and what their notes need."""
-    view = CkView.of(request)
+    selection = CkSelection.of(request)
+    cells_by_gfx = defaultdict(list)
+    for cell in selection.cells():
+        cells_by_gfx[coordinate(cell, "gfx")].append(cell)
+
     script = [_HEAD]
-    for gfx, cells in sorted(grouped(view.cells(), lambda cell: coordinate(cell, "gfx")).items()):
-        options = _options(view, gfx, cells)
-        lists = _lists(view, cells)
-        for name, needed in _needs(view, cells).items():
+    for gfx, cells in sorted(cells_by_gfx.items()):
+        options = _base_options(selection, gfx, cells)
+        lists = _list_options(selection, cells)
+        for name, needed in _needed_options(selection, cells).items():
             options[name] = _union([needed, lists[name]]) if name in lists else needed
         script.append(_command(f'cmake -G Ninja -S "$CK_ROOT" -B build-{gfx}', _defines(options)))
     return "\n".join(script)
 
 
 def ninja_builds(request: ExportRequest) -> dict[str, str]:
-    """`build.sh`, and for each configure a config that covers its instances and the list of their names.
+    """`build.sh`, and for each configure a config that covers its instances and the list of their names."""
+    selection = CkSelection.of(request)
+    extras = top_level_values(request.needed_plan().config)
+    # A config holds one value of `k_block_per_cu` and its like, so each such value is configured separately.
+    configures: dict[object, list[tuple[Cell, Instance]]] = defaultdict(list)
+    for cell, instance in selection.instances():
+        configures[instance.gfx, instance.engine.id, instance.unnamed_params].append((cell, instance))
 
-    A config holds one value of `k_block_per_cu` and its like, so each such value gets a configure of its own.
-    """
-    view = CkView.of(request)
-    extras = passed_through(request.needed_plan().config)
-    groups = grouped(view.instances(), lambda pair: (pair[1].gfx, pair[1].engine.id, pair[1].scalars))
     files: dict[str, str] = {}
     commands, config_variables = [], set()
-    taken: Counter[str] = Counter()
-    for (gfx, op, _), members in groups.items():
+    folder_uses: Counter[str] = Counter()
+    for members in configures.values():
         cells, instances = zip(*members, strict=True)
-        taken[folder := f"{gfx}/{op}"] += 1
-        folder += f"-{taken[folder]}" if taken[folder] > 1 else ""
+        gfx, engine = instances[0].gfx, instances[0].engine
+        folder = f"{gfx}/{engine.id}"
+        folder_uses[folder] += 1
+        if folder_uses[folder] > 1:
+            folder += f"-{folder_uses[folder]}"
         files[f"{folder}/config.json"] = as_json(covering_config(instances, extras))
         files[f"{folder}/targets.txt"] = "".join(f"{instance.name}\n" for instance in instances)
 
-        cells_once = sorted(set(cells))
-        options = _options(view, gfx, cells_once) | _needs(view, cells_once) | _lists(view, cells_once)
-        config_variables.add(variable := _checked(f"{instances[0].engine.variable}_CONFIG_FILE"))
+        # The lists come last: a note may ask for more dtypes than the plan has.
+        distinct_cells = sorted(set(cells))
+        options = _base_options(selection, gfx, distinct_cells)
+        options |= _needed_options(selection, distinct_cells)
+        options |= _list_options(selection, distinct_cells)
+        variable = _checked_variable(f"{engine.variable}_CONFIG_FILE")
+        config_variables.add(variable)
         config = f'-D{variable}="$up$here"/{shlex.quote(folder)}/config.json'
         commands.append(_command(f"build {shlex.quote(folder)}", [*_defines(options), config]))
+
     up = "/".join([".."] * _DEEPEST_CHECKOUT)
     head = _HEAD + _NINJA_HEAD.format(up=up, config_variables=" ".join(sorted(config_variables)))
     return {"build.sh": "\n".join([head, *sorted(commands), "exit $status\n"]), **files}
@@ -92,31 +106,35 @@ def is_ninja_export(path: Path) -> bool:
     return re.fullmatch(rb"(benchmark_[\w-]+\n)+", targets.read_bytes()) is not None
 
 
-def _options(view: CkView, gfx: str, cells: Sequence[Cell]) -> dict[str, str]:
-    """An op that is not switched off configures its whole default space, so every other one is."""
-    options = {name: spell(value) for name, value in view.settings["cmake"]["options"].items()}
+def _base_options(selection: CkSelection, gfx: str, cells: Sequence[Cell]) -> dict[str, str]:
+    options = {name: spell(value) for name, value in selection.settings["cmake"]["options"].items()}
     options["GPU_TARGETS"] = gfx
-    options |= {f"{engine.variable}_DATATYPE": "" for engine in view.engines.values() if engine.variable}
-    for op in dict.fromkeys(cell.op for cell in cells):
-        options |= view.engines[op].variables({})
-    return options | _lists(view, cells)
+    # An op that is left on configures its whole default space. An empty list of dtypes switches it off.
+    for engine in selection.engines.values():
+        if engine.variable:
+            options[f"{engine.variable}_DATATYPE"] = ""
+    for cell in cells:
+        options |= selection.engines[cell.op].variables({})
+    return options | _list_options(selection, cells)
 
 
-def _lists(view: CkView, cells: Sequence[Cell]) -> dict[str, str]:
-    lists = {}
-    for op, own in grouped(cells, lambda cell: cell.op).items():
-        engine = view.engines[op]
-        lists[f"{engine.variable}_DATATYPE"] = _union(coordinate(cell, "dtype") for cell in own)
+def _list_options(selection: CkSelection, cells: Sequence[Cell]) -> dict[str, str]:
+    """Each op's lists of dtypes and layouts, with just the values that the cells have."""
+    lists = defaultdict(list)
+    for cell in cells:
+        engine = selection.engines[cell.op]
+        lists[f"{engine.variable}_DATATYPE"].append(coordinate(cell, "dtype"))
         if engine.has_instances:
-            lists[f"{engine.variable}_LAYOUT"] = _union(layout_of(engine, cell) for cell in own)
-    return lists
+            lists[f"{engine.variable}_LAYOUT"].append(layout_of(engine, cell))
+    return {name: _union(values) for name, values in lists.items()}
 
 
-def _needs(view: CkView, cells: Sequence[Cell]) -> dict[str, str]:
-    lists = _lists(view, cells)
+def _needed_options(selection: CkSelection, cells: Sequence[Cell]) -> dict[str, str]:
+    """What the cells' notes ask for. Two notes may both add to a list, but must agree on anything else."""
+    lists = _list_options(selection, cells)
     needs: dict[str, str] = {}
     for cell in cells:
-        for name, value in view.needs[cell].items():
+        for name, value in selection.needs[cell].items():
             earlier = needs.setdefault(name, value)
             if name in lists:
                 needs[name] = _union([earlier, value])
@@ -127,18 +145,19 @@ def _needs(view: CkView, cells: Sequence[Cell]) -> dict[str, str]:
     return needs
 
 
-def _union(lists: Iterable[str]) -> str:
-    return ";".join(dict.fromkeys(item for text in lists for item in text.split(";") if item))
+def _union(cmake_lists: Iterable[str]) -> str:
+    items = ";".join(cmake_lists).split(";")
+    return ";".join(dict.fromkeys(filter(None, items)))
 
 
-def _checked(name: str) -> str:
+def _checked_variable(name: str) -> str:
     if not _VARIABLE.fullmatch(name):
         raise InputError(f"{name!r} cannot be the name of a CMake variable")
     return name
 
 
 def _defines(options: Mapping[str, str]) -> list[str]:
-    return [f"-D{_checked(name)}={shlex.quote(value)}" for name, value in options.items()]
+    return [f"-D{_checked_variable(name)}={shlex.quote(value)}" for name, value in options.items()]
 
 
 def _command(start: str, words: Iterable[str]) -> str:

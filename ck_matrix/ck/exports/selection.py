@@ -1,14 +1,13 @@
-"""A request in CK's terms."""
+"""The cells and instances that an export covers, in CK's terms, and the JSON style of its files."""
 
 from __future__ import annotations
 
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ck_matrix.ck.engine import Engine, ck_backend, engines_of
 from ck_matrix.ck.instance import Instance
@@ -17,58 +16,56 @@ from ck_matrix.export.request import ExportRequest
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.cells import standings
 
-__all__ = ["CkView", "as_json", "grouped", "read_exported_json"]
+__all__ = ["CkSelection", "as_json", "read_exported_json"]
 
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class CkView:
+class CkSelection:
     request: ExportRequest
     settings: Mapping[str, Any]
     engines: Mapping[str, Engine]
     needs: Mapping[Cell, Mapping[str, str]]
-    """The selection's supported cells, in the order of the table, with the build options of their notes."""
+    """The selected supported cells, in the order of the table, with the build options of their notes."""
 
     @classmethod
-    def of(cls, request: ExportRequest) -> CkView:
+    def of(cls, request: ExportRequest) -> CkSelection:
         backend = ck_backend(request.matrix, request.plan.backend if request.plan else request.backend)
-        needs = {
-            one.cell: one.options for one in standings(request.matrix, request.selector) if one.supported
-        }
+        needs = {}
+        for standing in standings(request.matrix, request.selector):
+            if standing.supported:
+                needs[standing.cell] = standing.options
         return cls(request, backend.settings, engines_of(request.matrix, backend), needs)
 
     def cells(self) -> list[Cell]:
         """The plan's cells, or with no plan the supported ones, of the ops that CMake options choose from."""
         cells = {target.cell for target in self.request.targets()} if self.request.plan else set(self.needs)
-        return self._narrow(cells, lambda engine: bool(engine.variable))
+        return self._expressible(cells, lambda engine: bool(engine.variable))
 
     def instances(self) -> list[tuple[Cell, Instance]]:
         """The plan's GEMM instances, in an order that does not depend on the plan's."""
-        targets = self.request.targets()
-        cells = set(self._narrow({target.cell for target in targets}, lambda one: one.has_instances))
-        chosen = sorted((target for target in targets if target.cell in cells), key=lambda target: target.id)
-        return [(target.cell, Instance.of(self.engines[target.cell.op], target)) for target in chosen]
+        targets = sorted(self.request.targets(), key=lambda target: target.id)
+        cells = set(
+            self._expressible({target.cell for target in targets}, lambda engine: engine.has_instances)
+        )
+        instances = []
+        for target in targets:
+            if target.cell in cells:
+                instances.append((target.cell, Instance.of(self.engines[target.cell.op], target)))
+        return instances
 
-    def _narrow(self, cells: set[Cell], fits: Callable[[Engine], bool]) -> list[Cell]:
+    def _expressible(self, cells: set[Cell], fits_format: Callable[[Engine], bool]) -> list[Cell]:
+        """The cells whose engine fits the format, in the order of the table. The other ops get a warning."""
         if outdated := cells - self.needs.keys():
             raise InputError(f"the plan has {min(outdated)}, which the matrix does not support; sample again")
         ops = {cell.op for cell in cells}
-        left_out = sorted(op for op in ops if op not in self.engines or not fits(self.engines[op]))
+        left_out = sorted(op for op in ops if op not in self.engines or not fits_format(self.engines[op]))
         if len(left_out) == len(ops):
             raise InputError("the selection holds nothing that this format can express")
         if left_out:
             _log.warning("Left out, since this format cannot express them: %s", ", ".join(left_out))
         return [cell for cell in self.needs if cell in cells and cell.op not in left_out]
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups: defaultdict[_Key, list[_Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def as_json(content: Any) -> str:

@@ -114,7 +114,9 @@ def cells_have_targets(resolved: ResolvedSpaces) -> Iterator[LintFinding]:
 
 def supported_ops_have_spaces(resolved: ResolvedSpaces) -> Iterator[LintFinding]:
     matrix = resolved.matrix
-    for backend in matrix.backends:
+    for backend, entry in matrix.backends.items():
+        if entry.is_partial:
+            continue
         ops = set()
         for cell in resolved.cells:
             if (backend, cell.op) not in matrix.spaces and not matrix.gaps_of(backend, cell):

@@ -113,8 +113,8 @@ def new_op_edits(matrices: MatrixPair) -> Iterator[Edit]:
         if matrices.base_op(op) in matrices.base.ops:
             continue
         location = head.ops[op].location
-        for backend in head.backends:
-            if (backend, op) not in head.spaces:
+        for backend, entry in head.backends.items():
+            if (backend, op) not in head.spaces and not entry.is_partial:
                 kind = EditKind.OP_WITHOUT_SPACE
                 yield Edit(kind, op, backend=backend, location=location, cells=tuple(cells))
         if op not in weights:

@@ -81,6 +81,14 @@ def test_amd_cards_take_their_own_targets_and_those_that_fit(machine):
     ]
 
 
+def test_an_amd_card_that_poses_as_another_is_refused(machine, monkeypatch):
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION_1", "9.4.2")
+    machine(rocm(MI300X))
+    assert (
+        failure() == "HSA_OVERRIDE_GFX_VERSION_1 makes a GPU pose as another, so a pass would prove nothing"
+    )
+
+
 def test_each_gpu_has_a_worker_of_its_own(machine):
     machine(rocm(MI300X, MI300X))
     _, devices = prepared([find("batched_gemm", gfx="gfx942")])

@@ -9,6 +9,8 @@ set(SUPPORTED_GPU_TARGETS ${GPU_TARGETS})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 add_compile_options("SHELL:-x hip" -std=c++20 --offload-arch=${GPU_TARGETS} -DCONFIGURED_BY_CMAKE)
+string(REPLACE gfx 0x gpu_id ${GPU_TARGETS})
+add_compile_definitions(CK_CMAKE_GPU_TARGET_IDS=${gpu_id})
 add_link_options(--hip-link --offload-arch=${GPU_TARGETS})
 if(GPU_TARGETS MATCHES "gfx12")
     add_compile_definitions(CK_TILE_USE_WMMA=1)

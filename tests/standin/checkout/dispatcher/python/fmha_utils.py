@@ -3,6 +3,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+MAX_ERR = 0.001
 
 
 def compile_kernel(name, folder):

@@ -33,7 +33,9 @@ if args.compile_only:
 problems = args.problems.split(";")
 launches = [(name, dispatcher.launch(name)) for _ in problems for name in built]
 results = [
-    reporting.row(name, status, 0.5 + index) for index, (name, status) in enumerate(launches) if status
+    reporting.row(name, status, 0.5 + index, dispatcher.MAX_ERR)
+    for index, (name, status) in enumerate(launches)
+    if status
 ]
 if not args.no_csv:
     (args.build_dir / "results.csv").touch()

@@ -53,7 +53,7 @@ static const char* claim_gpu()
     char* gpu         = strtok(strdup(getenv("STANDIN_GPUS")), " ");
     for(int skipped = atoi(index); gpu && skipped; --skipped)
         gpu = strtok(nullptr, " ");
-    if(!gpu || strcmp(gpu, OFFLOAD_ARCH))
+    if(!gpu || strcmp(gpu, GPU_NAME))
         return "HIP error: invalid device function";
     char lock[4096];
     snprintf(lock, sizeof lock, "%s.gpu%s", getenv("STANDIN_JOURNAL"), index);
@@ -136,7 +136,15 @@ static void report(int m, int n, int k, double milliseconds)
     printf("   \"bandwidth(GB/s)\": %.2f\n}\n}\n", 2.0 * (m * k + k * n + m * n) / 1e6 / milliseconds);
 }
 
-static int give_up(const char* why) { return fprintf(stderr, "Benchmark failed: %s\n", why), 0; }
+static int give_up(const char* why)
+{
+    fprintf(stderr, "Benchmark failed: %s\n", why);
+#ifdef OP_MX_GEMM // this op alone lets the exception reach main
+    return fprintf(stderr, "Error: %s\n", why), 1;
+#endif
+    return 0;
+}
+
 static int corner(int size) { return size < CORNER ? size : CORNER; }
 
 int main(int count, char** words)

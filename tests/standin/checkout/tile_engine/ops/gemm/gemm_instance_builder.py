@@ -1,4 +1,4 @@
-"""Lists instances and writes their headers. It is stricter than CK's builders: no argument is ignored."""
+"""Lists instances and writes their headers. It checks its arguments more strictly than CK's builders do."""
 
 import itertools
 import json
@@ -18,6 +18,13 @@ TRAITS = {
     "gemm_bquant": [*HEAD, *PADS, "b_preshuffle_quant"],
     "gemm_abquant": [*HEAD, *PADS, "a_preshuffle_quant", "b_preshuffle_quant", "group_size_n"],
 }
+SWITCHES = {
+    "persistent": "UsePersistentKernel",
+    "a_preshuffle_quant": "APreshuffleQuant",
+    "b_preshuffle_quant": "BPreshuffleQuant",
+}
+# As in CK, these list persistent instances, and write the plain kernel for them.
+NEVER_PERSISTENT = ("batched_contraction", "gemm_multi_d", "gemm_multi_abd")
 FORMS = {
     "pipeline": "mem|compv3|compv4|preshufflev2|comp_async",
     "epilogue": "default|cshuffle",
@@ -108,6 +115,11 @@ def generate(op, args, config, traits, fail):
         *(f"constexpr int Tile{axis} = {size};" for axis, size in zip("MNK", tile.groups(), strict=False)),
         *(f"constexpr bool kPad{axis.upper()} = {json.dumps(pad)};" for axis, pad in pads.items()),
     ]
+    for key, constant in SWITCHES.items():
+        if key in traits and op not in NEVER_PERSISTENT:
+            lines.append(f"constexpr bool {constant} = {trait[key].lower()};")
+    if op == "gemm_preshuffle":
+        lines.append(f"constexpr bool PermuteN = {json.dumps(config.get('permute_n', False))};")
     if trait["epilogue"] == "cshuffle" and repeats_oddly(
         list(map(int, re.findall(r"\d+", args.tile_config)))
     ):

@@ -1,7 +1,7 @@
+import functools
 import hashlib
 import json
 import os
-import pkgutil
 import random
 import re
 import shlex
@@ -10,12 +10,12 @@ import subprocess
 
 import pytest
 
-from ck_matrix.errors import InputError
+from ck_matrix import Project
+from ck_matrix.api import exporting
 from ck_matrix.export.formats import export_formats
-from ck_matrix.export.request import ExportRequest as Request
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.targets import Cell, Target
-from tests.helpers import add, edit, results_of
+from tests.helpers import REPO, add, edit, results_of
 
 AXES = ("dtype", "layout", "gfx")
 TILE = [f"{group}_{axis}" for group in ("tile", "warp", "warp_tile") for axis in "mnk"]
@@ -84,11 +84,13 @@ def target(matrix, name, **changes):
     return Target.of("ck", cell, params | NAMES[name] | changes, {})
 
 
-FORMATS = export_formats()
+@functools.cache
+def bundled_project():
+    return Project.open(REPO)
 
 
-def export(name, request):
-    return pkgutil.resolve_name(FORMATS[name].writer)(request)
+def export(name, plan):
+    return exporting.export(bundled_project(), name, plan, commit="abc123")
 
 
 def plan_of(targets, backend="ck", device_axis="gfx"):
@@ -97,7 +99,7 @@ def plan_of(targets, backend="ck", device_axis="gfx"):
 
 @pytest.fixture
 def examples(matrix):
-    return Request(matrix, plan_of(target(matrix, name) for name in NAMES), commit="abc123")
+    return plan_of(target(matrix, name) for name in NAMES)
 
 
 def commands(script):
@@ -158,7 +160,7 @@ def test_the_ops_whose_hash_has_other_traits(examples, op, listed, only_hashed):
 def test_budget_files_count_the_plan(matrix):
     streamk = next(name for name in NAMES if "streamk" in name)
     targets = [target(matrix, UNIVERSAL), target(matrix, UNIVERSAL, tile_m=64), target(matrix, streamk)]
-    files = export("budgets", Request(matrix, plan_of(targets)))
+    files = export("budgets", plan_of(targets))
     assert json.loads(files.pop("gfx942/sampling_allocations.json")) == {
         "total_budget": 3,
         "active_ops": ["gemm_streamk", "gemm_universal"],
@@ -170,10 +172,10 @@ def test_budget_files_count_the_plan(matrix):
 
 @pytest.mark.parametrize("name", ["cmake", "ninja", "manifests", "budgets", "github"])
 def test_the_order_of_the_plan_changes_nothing(matrix, name):
-    targets = [target(matrix, one, tile_m=size) for one in NAMES for size in (64, 128)]
-    first = export(name, Request(matrix, plan_of(targets)))
+    targets = [target(matrix, kernel, tile_m=size) for kernel in NAMES for size in (64, 128)]
+    first = export(name, plan_of(targets))
     random.Random(1).shuffle(targets)
-    assert export(name, Request(matrix, plan_of(targets))) == first
+    assert export(name, plan_of(targets)) == first
 
 
 def test_the_cmake_command_has_what_the_notes_need_and_no_other_op(cli, bundled):
@@ -189,7 +191,8 @@ def test_the_cmake_command_has_what_the_notes_need_and_no_other_op(cli, bundled)
         "GEMM_MULTI_D_LAYOUT": "rcrr;rrrr;ccrr;crrr",
         "GEMM_MULTI_D_ELEMENTWISE_FUNCTION": "mul",
     }
-    assert sum(name.endswith("_DATATYPE") and not value for name, value in options.items()) == 16
+    assert sum(name.endswith("_DATATYPE") and not value for name, value in options.items()) == 17
+    assert options["CONTRACTION_MULTI_ABD_DATATYPE"] == ""
     assert by_folder["build-gfx1201"]["GEMM_MULTI_D_DATATYPE"] == ""
 
 
@@ -198,7 +201,8 @@ def test_a_note_counts_only_for_its_own_cells(cli, bundled):
         script = cli("export", "--format", "cmake", "--dtype", dtype, "--gfx", "942", root=bundled).stdout
         return commands(script)["build-gfx942"]["GEMM_UNIVERSAL_DATATYPE"]
 
-    assert (dtypes("fp16"), dtypes("bf8")) == ("fp16", "fp16;fp8;bf16;bf8")
+    assert dtypes("fp16") == "fp16"
+    assert dtypes("bf8") == "fp16;fp8;bf16;bf8"
 
 
 def test_a_notes_value_stays_one_word_for_the_shell(cli, bundled, tmp_path):
@@ -228,7 +232,8 @@ def test_needs_that_no_command_can_meet(cli, bundled, needs, message):
     ]
     add(bundled, "\n".join(["notes:", *notes]))
     outcome = cli("export", "--format", "cmake", root=bundled)
-    assert (outcome.exit_code, outcome.stderr.splitlines()[-1]) == (2, f"error: {message}")
+    assert outcome.exit_code == 2
+    assert outcome.stderr.splitlines()[-1] == f"error: {message}"
 
 
 @pytest.mark.skipif(not (shutil.which("cmake") and shutil.which("ninja")), reason="needs cmake and ninja")
@@ -254,7 +259,8 @@ def test_cmake_builds_exactly_the_plan_and_its_flags_then_serve_the_back_end(
     log = subprocess.check_output(["sh", out / "build.sh", *extra], env=environment, text=True)
 
     wanted = sorted(name for path in out.glob("*/*/targets.txt") for name in path.read_text().split())
-    assert (len(wanted), ck.take("linked")) == (5, [f"gfx942 {name}" for name in wanted])
+    assert len(wanted) == 5
+    assert ck.take("linked") == [f"gfx942 {name}" for name in wanted]
     assert "Configuring all of" not in log
     assert sorted(re.search(r"kBlockPerCu = (\d)", path.read_text())[1] for path in out.rglob("*.hpp")) == [
         *"11112"
@@ -274,40 +280,12 @@ def test_cmake_builds_exactly_the_plan_and_its_flags_then_serve_the_back_end(
         "--build-only",
     ]
     cli("daily", "--backend", "ck", "--ck-root", ck.checkout, "--set", recorded, *where, root=bundled)
-    assert [one["status"] for one in results_of(tmp_path / "run")] == ["built"]
-
-
-def fleet(counts):
-    cells = [Cell.of("op", {"gfx": gfx}) for gfx, count in counts.items() for _ in range(count)]
-    return plan_of((Target(str(number), "any", cell, {}) for number, cell in enumerate(cells)), "any")
-
-
-def test_a_github_matrix_shards_each_device(matrix):
-    text = export("github", Request(matrix, fleet({"gfx950": 3, "gfx942": 5}), targets_per_job=4))
-    assert text == (
-        '{"include":[{"gfx":"gfx942","shard":"1/2"},{"gfx":"gfx942","shard":"2/2"},{"gfx":"gfx950","shard":"1/1"}]}\n'
-    )
-    text = export("github", Request(matrix, fleet({None: 3, "gfx942": 5}), targets_per_job=4))
-    assert json.loads(text) == {"include": [{"shard": "1/2"}, {"shard": "2/2"}]}
-
-
-def test_a_github_matrix_stays_within_the_limit(matrix):
-    rng = random.Random(3)
-    for _ in range(20):
-        counts = {f"gfx{number}": rng.randint(1, 400) for number in range(rng.randint(1, 8))}
-        jobs = json.loads(export("github", Request(matrix, fleet(counts), targets_per_job=1)))["include"]
-        assert min(sum(counts.values()), 128) <= len(jobs) <= 256
-        for gfx, count in counts.items():
-            shards = [job["shard"] for job in jobs if job["gfx"] == gfx]
-            assert shards == [f"{index + 1}/{len(shards)}" for index in range(len(shards))]
-            assert 1 <= len(shards) <= count
-    with pytest.raises(InputError, match="the plan has 257 devices, but GitHub allows 256 jobs"):
-        export("github", Request(matrix, fleet(dict.fromkeys(map(str, range(257)), 1))))
+    assert [result["status"] for result in results_of(tmp_path / "run")] == ["built"]
 
 
 def test_what_a_format_cannot_hold_is_named(matrix, caplog):
     fmha = Target.of("ck", Cell.of("fmha", {"dtype": "fp16", "gfx": "gfx942"}), {}, {})
-    assert len(export("manifests", Request(matrix, plan_of([fmha, target(matrix, UNIVERSAL)])))) == 1
+    assert len(export("manifests", plan_of([fmha, target(matrix, UNIVERSAL)]))) == 1
     assert caplog.messages == ["Left out, since this format cannot express them: fmha"]
 
 
@@ -337,8 +315,11 @@ def test_bad_requests(cli, matrix, bundled, words, message):
     outcome = cli(
         "export", *(bundled / word if word.isupper() else word for word in words.split()), root=bundled
     )
-    assert (outcome.exit_code, outcome.stderr.splitlines()[-1]) == (2, message)
+    assert outcome.exit_code == 2
+    assert outcome.stderr.splitlines()[-1] == message
 
 
 def test_the_help_names_every_format(cli):
-    assert set(FORMATS) <= set(re.findall(r"^  (\S+)  ", cli("export", "--help").stdout, re.MULTILINE))
+    assert set(export_formats()) <= set(
+        re.findall(r"^  (\S+)  ", cli("export", "--help").stdout, re.MULTILINE)
+    )

@@ -37,10 +37,13 @@ class DriftFinding:
 
     def within(self, selector: Selector) -> DriftFinding | None:
         """What is left of it under a filter."""
+        if not selector.has_op(self.op):
+            return None
         chosen = selector.values.get(self.subject)
-        values = tuple(value for value in self.values if chosen is None or value in chosen)
-        kept = selector.has_op(self.op) and (values or chosen is None)
-        return dataclasses.replace(self, values=values) if kept else None
+        if chosen is None:
+            return self
+        values = tuple(value for value in self.values if value in chosen)
+        return dataclasses.replace(self, values=values) if values else None
 
     def __str__(self) -> str:
         about = " ".join(filter(None, [self.op, self.subject, ", ".join(self.values)]))
@@ -58,6 +61,7 @@ class DriftReport:
 
     @property
     def count(self) -> int:
+        """How many findings are drift."""
         return sum(finding.kind != "on-request" for finding in self.findings)
 
     def to_text(self) -> str:
@@ -70,8 +74,8 @@ class DriftReport:
         return "\n".join([*lines, f"{outcome} from the {self.engines} engines of {self.checkout}{listed}.\n"])
 
     def to_json(self) -> str:
-        records = [
-            {**dataclasses.asdict(finding), "location": str(finding.location)} for finding in self.findings
-        ]
+        records = []
+        for finding in self.findings:
+            records.append({**dataclasses.asdict(finding), "location": str(finding.location)})
         header = {"checkout": str(self.checkout), "engines": self.engines, "cells_listed": self.cells_listed}
         return json.dumps({"format": FORMAT, **header, "findings": records}, indent=2) + "\n"

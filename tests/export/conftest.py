@@ -1,3 +1,0 @@
-from tests.standin.fixtures import ck, matrix
-
-__all__ = ["ck", "matrix"]

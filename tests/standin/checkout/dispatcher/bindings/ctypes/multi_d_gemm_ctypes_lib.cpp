@@ -1,0 +1,4 @@
+#define VARIANTS "multi_d"
+#define REFUSED -2
+#define USES_REGISTRY 1
+#include "binding.hpp"

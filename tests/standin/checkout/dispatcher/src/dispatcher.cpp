@@ -1,0 +1,3 @@
+#include "ck_tile/dispatcher.hpp"
+
+bool select_kernel() { return is_registered(); }
