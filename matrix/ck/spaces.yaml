@@ -66,6 +66,10 @@ spaces:
   ck-never-persistent:
     extends: ck-tiles
     ops: [gemm_multi_d, gemm_multi_abd, batched_contraction]
+    params:
+      # Their configs list true as well, but their builders then write the same kernel under another name.
+      persistent: {values: [false], default: false}
+    rules: [not-persistent]
 
   ck-universal:
     extends: ck-tiles

@@ -17,9 +17,10 @@ COUNTS = [
     ("gemm_universal", "fp16", "rcr rrr", (2384, 2384, 4752, 480), (16, 16, 16, 0)),
     ("gemm_universal", "fp16", "ccr crr", (1920, 1920, 3680, 376), (16, 16, 16, 0)),
     ("gemm_universal", "fp8", "rcr rrr", (1752, 4272, 8076, _), (16, 16, 16, _)),
-    ("gemm_multi_d", "fp16", "rcrr", (2384, 2384, 4752, _), (0, 0, 0, _)),
-    ("batched_contraction", "fp16", "rcr", (2384, 2384, 4752, _), (0, 0, 0, _)),
-    ("gemm_multi_abd", "fp16", "rcrr", (2384, 2384, 4752, 480), (0, 0, 0, 0)),
+    # CK lists twice as many for these three, but its persistent instances are the plain kernels again.
+    ("gemm_multi_d", "fp16", "rcrr", (1192, 1192, 2376, _), (0, 0, 0, _)),
+    ("batched_contraction", "fp16", "rcr", (1192, 1192, 2376, _), (0, 0, 0, _)),
+    ("gemm_multi_abd", "fp16", "rcrr", (1192, 1192, 2376, 240), (0, 0, 0, 0)),
     ("batched_gemm", "fp16", "rcr", _, (8, 8, 8, 0)),
     ("grouped_gemm", "fp16", "rcr", _, (_, 16, 16, _)),
     ("gemm_preshuffle", "fp8", "rcr", _, (0, 4, 4, _)),
