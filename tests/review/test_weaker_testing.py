@@ -10,6 +10,8 @@ import yaml
 from markdown_it import MarkdownIt
 
 from ck_matrix import Project
+from ck_matrix.load.cases import dump_cases
+from ck_matrix.model.cases import Case
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.review.diff.difference import EditKind
 from tests.helpers import REPO, commit_all, edit, write_root
@@ -511,6 +513,57 @@ def test_weakening_the_bundled_matrix(cli, bundled, monkeypatch):
         "some or all targets no longer reach the problem case loop=one step",
         "the budget of tier daily falls from 8,000 to 8",
     ]
+
+
+SUITE = {
+    "test_add.py::test_sizes": [("fp16", 1), ("fp16", 2), ("fp16", 3), ("fp32", 1), ("fp32", 2)],
+    "test_add.py::test_empty": [("fp16", None)],
+}
+
+
+@pytest.fixture
+def suite_diff(cli, tmp_path):
+    """From `SUITE` to other saved cases, each a dtype and perhaps a size, and further sections."""
+
+    def write_suite(name, tests, **sections):
+        root = write_root(tmp_path / name, backends={"pytest": {"suite": {"axes": ["dtype"]}}}, **sections)
+        cases = []
+        for test, points in tests.items():
+            for dtype, size in points:
+                params = {"dtype": dtype} if size is None else {"dtype": dtype, "size": size}
+                cases.append(Case(test, params, (f"{dtype}-{size}",)))
+        (root / "matrix" / "pytest.cases.json").write_text(dump_cases(cases))
+        return root
+
+    def run(tests, **sections):
+        return cli(
+            "diff", write_suite("base", SUITE), write_suite("head", tests, **sections), "--format", "json"
+        )
+
+    return run
+
+
+def test_a_suite_that_loses_a_case_but_no_value(suite_diff):
+    result = suite_diff(SUITE | {"test_add.py::test_sizes": SUITE["test_add.py::test_sizes"][:-1]})
+    assert messages(result, "weakened") == ["the test test_add.py::test_sizes loses cases"]
+    assert json.loads(result.stdout)["targets"] == [
+        {"backend": "pytest", "op": "add", "before": 6, "after": 5, "causes": ["the suite's cases"]}
+    ]
+
+
+def test_a_case_with_another_value_is_for_review(suite_diff):
+    result = suite_diff(
+        SUITE | {"test_add.py::test_sizes": [*SUITE["test_add.py::test_sizes"][:-1], ("fp32", 9)]}
+    )
+    [record] = json.loads(result.stdout)["to_review"]
+    assert record["kind"] == "targets-replaced"
+    assert record["cells"] == 1
+    assert result.exit_code == 0
+
+
+def test_a_case_that_lacks_the_parameter_is_not_counted_as_quarantined(suite_diff):
+    result = suite_diff(SUITE, known_failures={"large": {"when": "size > 1", "reason": "r"}})
+    assert json.loads(result.stdout)["quarantined_targets"] == 3
 
 
 def test_the_docs_list_every_kind():

@@ -34,6 +34,7 @@ EDIT_FINDERS: Sequence[Callable[[MatrixPair], Iterable[Edit]]] = (
     settings.derived_value_edits,
     expectations.expectation_edits,
     problems.problem_edits,
+    targets.removed_cases,
     cells.build_option_edits,
     cells.held_off_values,
     cells.notes_with_unchanged_text,

@@ -36,6 +36,7 @@ class EditKind(enum.Enum):
     EXPECTATION_LOOSENED = _LOSS, "expectation {subject} loosens from {before} to {after}"
     PROBLEM_REMOVED = _LOSS, "the problem {subject} no longer runs on some or all targets"
     PROBLEM_CASE_REMOVED = _LOSS, "some or all targets no longer reach the problem case {subject}"
+    CASES_REMOVED = _LOSS, "the test {subject} loses cases"
     BUILD_OPTION_REMOVED = _LOSS, "note {subject} no longer passes the build option {before}"
     TIER_REMOVED = _LOSS, "tier {subject} is removed"
     METHOD_WEAKENED = _LOSS, "the method of tier {subject} weakens from {before} to {after}"

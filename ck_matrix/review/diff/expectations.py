@@ -102,4 +102,4 @@ def _compare(
 def _count_unmatched(space: CellSpace, demand: _Demand, others: Sequence[_Demand]) -> int:
     """The targets that `demand` applies to, and that none of `others` holds to as much."""
     as_strict = [other.condition for other in others if other.implies(demand)]
-    return count_where(space, [demand.condition], as_strict)
+    return count_where(space, demand.condition, as_strict)

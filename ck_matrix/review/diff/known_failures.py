@@ -147,7 +147,7 @@ def _newly_excused(
             continue
 
         # A target that several new entries cover counts for the first, so the counts add up.
-        if targets := count_where(space, [entry.condition], [*old_conditions, *counted]):
+        if targets := count_where(space, entry.condition, [*old_conditions, *counted]):
             yield entry, (), targets
         counted.append(entry.condition)
 
@@ -157,9 +157,9 @@ def _newly_excused(
         for outcome in entry.outcomes():
             cover = tuple(old.condition for old in old_entries if old.excuses(outcome))
             outcomes_by_cover[cover].append(outcome)
-        never_quarantined = count_where(space, [entry.condition], old_conditions)
+        never_quarantined = count_where(space, entry.condition, old_conditions)
         for cover, outcomes in outcomes_by_cover.items():
-            if targets := count_where(space, [entry.condition], cover) - never_quarantined:
+            if targets := count_where(space, entry.condition, cover) - never_quarantined:
                 yield entry, outcomes, targets
 
 

@@ -21,6 +21,7 @@ __all__ = [
     "MatrixPair",
     "SpacePair",
     "bind_condition",
+    "count_accepted",
     "count_where",
     "same_formula",
     "same_tree",
@@ -209,23 +210,40 @@ def bind_condition(space: CellSpace, when: Formula | None) -> Node:
     return space.binding.node(when.node) if when else constant(True)
 
 
-def count_where(space: CellSpace, required: Iterable[Node], excluded: Iterable[Node] = ()) -> int:
-    """The valid targets that meet every `required` condition and no `excluded` one, without listing them.
+def count_where(space: CellSpace, condition: Node, excluded: Iterable[Node]) -> int:
+    """The valid targets that meet `condition` and none of `excluded`, without listing them.
 
     A condition that cannot be evaluated rules nothing out, so doubt only ever raises the count.
     """
     # Each condition becomes one more rule of the space, and the resolver does the counting.
-    conditions = dict.fromkeys(required)
-    for condition in excluded:
-        if condition in conditions or condition.value is True:
+    rules = []
+    for other in excluded:
+        if other is condition or other.value is True:
             return 0
-        try:
-            conditions[apply("not", condition)] = None
-        except ExpressionError:
-            continue  # it is already as deep as an expression may be
-    for condition in conditions:
-        # A condition from the base may read a parameter that the head no longer has.
-        if space.params.keys() >= set(condition.names):
-            space = space.narrowed(Formula("", condition, space.binding.space.location))
-    # When it is told how many rules to apply, `count` accepts the points at which one has no value.
+        if negation := _negation(other):
+            rules.append(negation)
+    if space.binding.space.cases and _can_evaluate(space, condition) and (unmet := _negation(condition)):
+        # A test that lacks a parameter does not meet a condition on it, yet a rule would accept it.
+        # So the cases that do not meet the condition are counted, and taken away.
+        return count_accepted(space, rules) - count_accepted(space, [*rules, unmet])
+    return count_accepted(space, [*rules, condition])
+
+
+def count_accepted(space: CellSpace, rules: Iterable[Node]) -> int:
+    """The valid targets that these further rules accept. One with no value at a point accepts it."""
+    for rule in rules:
+        if _can_evaluate(space, rule):
+            space = space.narrowed(Formula("", rule, space.binding.space.location))
     return space.count(len(space.rules))
+
+
+def _can_evaluate(space: CellSpace, condition: Node) -> bool:
+    # A condition from the base may read a parameter that the head no longer has.
+    return space.params.keys() >= set(condition.names)
+
+
+def _negation(condition: Node) -> Node | None:
+    try:
+        return apply("not", condition)
+    except ExpressionError:
+        return None  # it is already as deep as an expression may be

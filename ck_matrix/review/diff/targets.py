@@ -8,12 +8,20 @@ from collections.abc import Iterator, Mapping
 
 from ck_matrix.errors import Location
 from ck_matrix.expressions import Node
+from ck_matrix.model.cases import CaseKey
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.targets import CellSpace
 from ck_matrix.review.diff.difference import Edit, EditKind, TargetChange
-from ck_matrix.review.diff.pairs import MatrixPair, SpacePair, count_where, same_formula, same_tree
+from ck_matrix.review.diff.pairs import MatrixPair, SpacePair, count_accepted, same_formula, same_tree
 
-__all__ = ["TargetCounts", "count_targets", "emptied_cells", "replaced_targets", "target_changes"]
+__all__ = [
+    "TargetCounts",
+    "count_targets",
+    "emptied_cells",
+    "removed_cases",
+    "replaced_targets",
+    "target_changes",
+]
 
 TargetCounts = Mapping[str, Mapping[Cell, int]]
 """The number of valid targets, by back end and supported cell."""
@@ -29,6 +37,8 @@ def count_targets(matrices: MatrixPair) -> tuple[TargetCounts, TargetCounts]:
     def count(space: CellSpace | None) -> int:
         if space is None:
             return 0
+        if space.binding.space.cases:
+            return space.count()  # each cell of a suite has a list of its own
         # Many cells, on both sides, are left with the very same rules.
         key = (*space.params.items(), _rule_trees(space))
         if key not in known_counts:
@@ -64,7 +74,7 @@ def _has_same_targets(spaces: SpacePair) -> bool:
 def _is_unedited(spaces: SpacePair) -> bool:
     old, new = spaces.base, spaces.head
     # A quick test that errs one way only: reordered rules count as edited, and are then counted.
-    if old.params != new.params or len(old.rules) != len(new.rules):
+    if old.params != new.params or old.cases != new.cases or len(old.rules) != len(new.rules):
         return False
     for old_rule, new_rule in zip(old.rules, new.rules, strict=True):
         if not same_formula(old_rule.formula, new_rule.formula):
@@ -121,14 +131,37 @@ def replaced_targets(matrices: MatrixPair, before: TargetCounts, after: TargetCo
             if not count or count != before[backend][cell]:
                 continue
             old_space, new_space = spaces.in_cell(cell)
-            if spaces.base.params == spaces.head.params:
+            # A suite's parameters gather the values of all its cells, so only its cases tell.
+            if spaces.head.cases:
+                has_same_candidates = _cases(old_space).keys() == _cases(new_space).keys()
+            else:
+                has_same_candidates = spaces.base.params == spaces.head.params and not spaces.base.cases
+            if has_same_candidates:
                 # With equal counts, the targets are the same if the old rules accept all the new ones.
                 # That is so where rules were only renamed or rewritten.
                 old_rules = _rule_trees(old_space) - _rule_trees(new_space)
-                if not old_rules or count_where(new_space, old_rules) == count:
+                if not old_rules or count_accepted(new_space, old_rules) == count:
                     continue
             subject = " and ".join(_differences(old_space, new_space))
             yield Edit(EditKind.TARGETS_REPLACED, subject, backend=backend, cells=(cell,))
+
+
+def removed_cases(matrices: MatrixPair) -> Iterator[Edit]:
+    """Tests of a suite that have fewer cases. One with as many at other values only has other targets."""
+    for spaces in matrices.spaces.values():
+        if not spaces.base.cases or spaces.base.cases == spaces.head.cases:
+            continue
+        for cell in spaces.cells:
+            old_space, new_space = spaces.in_cell(cell)
+            missing = Counter(_cases(old_space).values()) - Counter(_cases(new_space).values())
+            for test, cases in missing.items():
+                yield Edit(EditKind.CASES_REMOVED, test, backend=spaces.backend, cells=(cell,), targets=cases)
+
+
+def _cases(space: CellSpace) -> dict[CaseKey, str]:
+    """The cell's saved cases, each with its test. A space that is no suite's has none."""
+    table = space.binding.space.cases
+    return {case.key: case.test for case in table.of(space.binding.cell).values()} if table else {}
 
 
 def _why_emptied(matrices: MatrixPair, backend: str, cell: Cell) -> str:
@@ -143,9 +176,13 @@ def _differences(old: CellSpace, new: CellSpace) -> dict[str, Location]:
     """The parameters and rules that differ in this cell, each with its place in the head."""
     old_space, new_space = old.binding.space, new.binding.space
     locations = {}
-    for name in old_space.params.keys() | new_space.params.keys():
-        if old_space.params.get(name) != new_space.params.get(name):
-            locations[f"parameter {name}"] = new_space.location
+    if old_space.cases or new_space.cases:
+        if _cases(old).keys() != _cases(new).keys():
+            locations["the suite's cases"] = new_space.location
+    else:
+        for name in old_space.params.keys() | new_space.params.keys():
+            if old_space.params.get(name) != new_space.params.get(name):
+                locations[f"parameter {name}"] = new_space.location
 
     # A rule that always holds in this cell is as good as absent.
     old_rules = {rule.name: node for rule, node in old.rules if node.value is not True}
