@@ -29,7 +29,7 @@ def test_reports_every_error_at_once(tiny, errors):
         "matrix/matrix.yaml:18: ops.sum.famly: unknown key 'famly'; did you mean 'family'?",
         "matrix/matrix.yaml:21: ops.scan.order[0]: unknown order 'forwards'; did you mean 'forward'?",
         "matrix/matrix.yaml:22: ops.scan.order: duplicate key 'order'; it is first on line 21",
-        "matrix/matrix.yaml:46: rules.unroll-needs-lanes.require: in the space loops: unknown name 'lane'; "
+        "matrix/matrix.yaml:45: rules.unroll-needs-lanes.require: in the space loops: unknown name 'lane'; "
         "did you mean 'lanes'?",
         "sampling/op_weights.json:2: weights.summ: unknown op 'summ'; did you mean 'sum'?",
         "sampling/op_weights.json:3: weights.scan: must be at least 0, not -1",
