@@ -21,8 +21,10 @@ def columns_of(points: Sequence[Mapping[str, Scalar]]) -> dict[str, Column]:
     columns = {}
     for name in points[0]:
         places: dict[Scalar, int] = {}
-        codes = np.array([places.setdefault(point[name], len(places)) for point in points])
-        columns[name] = Column(list(places), codes)
+        codes = []
+        for point in points:
+            codes.append(places.setdefault(point[name], len(places)))  # a new value gets the next code
+        columns[name] = Column(list(places), np.array(codes))
     return columns
 
 

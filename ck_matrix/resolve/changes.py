@@ -29,16 +29,14 @@ def added_points(old: Points | None, new: Points, defaults: Mapping[str, Scalar]
 
     # Translate each point to the old space's codes. A value that the old space lacks becomes FREE.
     old_columns = {name: column for column, name in enumerate(old.params)}
-    old_codes = old.encode([{name: defaults[name] for name in old.params if name in defaults}])
-    old_codes = old_codes.repeat(len(codes), axis=0)
+    old_codes = old.encode_defaults(defaults).repeat(len(codes), axis=0)
     uses_new_parameter = np.zeros(len(codes), bool)
     for column, (name, values) in enumerate(new.params.items()):
         if name in old_columns:
-            code_of = {value: code for code, value in enumerate(old.params[name])}
-            translation = np.array([code_of.get(value, FREE) for value in values])
+            translation = np.array([old.code_of[name].get(value, FREE) for value in values])
             old_codes[:, old_columns[name]] = translation[codes[:, column]]
         else:
-            is_default = np.array([value == defaults.get(name) for value in values])
-            uses_new_parameter |= ~is_default[codes[:, column]]
+            # No old point has this parameter away from its default, or at all if it has none.
+            uses_new_parameter |= codes[:, column] != new.code_of[name].get(defaults.get(name), FREE)
     added: Codes = codes[uses_new_parameter | ~old.contains(old_codes)]
     return added

@@ -19,7 +19,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.resolve.factor import Factor
-from ck_matrix.resolve.points import FREE, Codes, Positions, ValueTable, position_type, value_starts
+from ck_matrix.resolve.points import (
+    FREE,
+    Codes,
+    Positions,
+    ValueTable,
+    columns_that_meet,
+    position_type,
+    value_starts,
+)
 
 __all__ = ["DiagramFactor"]
 
@@ -115,6 +123,7 @@ class DiagramFactor(Factor):
 
     def _cheapest_paths(self, wishes: Codes, prices: NDArray[Any]) -> Codes:
         """For each row, the path that leaves its wishes at the least price; `FREE` where that is infinite."""
+        # Dynamic programming, for a block of rows at once. The dead end's price is infinite.
         paths = np.empty_like(wishes)
         step = max(1, _BLOCK // sum(children.size for children in self._levels))
         for start in range(0, len(wishes), step):
@@ -158,7 +167,7 @@ class DiagramFactor(Factor):
             elif strength == 2:
                 table[earlier, value] = above.any(axis=0)
             else:
-                table[earlier, value, later] = _meet(above, below)
+                table[earlier, value, later] = columns_that_meet(above, below)
         # So far each combination stands only in the order of the levels.
         return functools.reduce(np.logical_or, map(table.transpose, itertools.permutations(range(strength))))
 
@@ -172,7 +181,7 @@ class DiagramFactor(Factor):
                 later = below[:, is_varying[len(is_varying) - below.shape[1] :]]
                 counts[1] += 1
                 counts[2] += int(earlier.any(axis=0).sum())
-                counts[3] += int(np.count_nonzero(_meet(earlier, later)))
+                counts[3] += int(np.count_nonzero(columns_that_meet(earlier, later)))
         return counts
 
     def _surroundings(self) -> Iterator[tuple[int, ValueTable, ValueTable]]:
@@ -204,9 +213,3 @@ class DiagramFactor(Factor):
                     next_above[nodes, start + code] = True
                     yield start + code, merged, below[nodes]
             above = next_above
-
-
-def _meet(first: ValueTable, second: ValueTable) -> ValueTable:
-    """For each column of `first` and each of `second`, whether some row has both."""
-    meets: ValueTable = first.T.astype(np.float32) @ second.astype(np.float32) > 0
-    return meets

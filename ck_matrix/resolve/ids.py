@@ -89,7 +89,7 @@ def encode_assignments(
     for number, word in enumerate(words):
         writes[number] = places.get(_split(word), unknown_word) if word else padding
     codes = np.zeros((len(table), width + 2), np.intp)
-    codes[:, :width] = points.encode([{name: defaults[name] for name in points.params if name in defaults}])
+    codes[:, :width] = points.encode_defaults(defaults)
     np.put_along_axis(codes, writes[:, 0][table], writes[:, 1][table], axis=1)
     codes[codes[:, -1] == 1] = FREE
     return codes[:, :width]

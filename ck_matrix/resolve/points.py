@@ -24,6 +24,7 @@ __all__ = [
     "Points",
     "Positions",
     "ValueTable",
+    "columns_that_meet",
     "position_type",
     "tabulate_values",
     "value_starts",
@@ -64,6 +65,21 @@ def tabulate_values(
     return table
 
 
+def columns_that_meet(first: ValueTable, second: ValueTable) -> ValueTable:
+    """For each column of `first` and each of `second`, whether some row has the flag in both."""
+    # This is a Boolean matrix product, on 64 rows at a time. A product of floats would start BLAS threads,
+    # which burn several times as much processor time on a busy machine.
+    packed = []
+    for flags in (first, second):
+        words = np.zeros((flags.shape[1], -(-len(flags) // 64) * 64), bool)
+        words[:, : len(flags)] = flags.T
+        packed.append(np.ascontiguousarray(np.packbits(words, axis=1).view(np.uint64).T))
+    common = np.zeros((first.shape[1], second.shape[1]), np.uint64)
+    for first_words, second_words in zip(*packed, strict=True):
+        common |= first_words[:, None] & second_words
+    return common.astype(bool)
+
+
 class Points(abc.ABC):
     """The points have a fixed order, which does not depend on the order of files, rules or values."""
 
@@ -76,6 +92,14 @@ class Points(abc.ABC):
     def sizes(self) -> tuple[int, ...]:
         """The number of listed values of each parameter."""
         return tuple(map(len, self.params.values()))
+
+    @functools.cached_property
+    def code_of(self) -> Mapping[str, Mapping[Scalar | None, int]]:
+        """For each parameter, the code of each listed value."""
+        lookups: dict[str, dict[Scalar | None, int]] = {}
+        for name, values in self.params.items():
+            lookups[name] = dict(zip(values, itertools.count()))
+        return lookups
 
     @property
     @abc.abstractmethod
@@ -148,16 +172,17 @@ class Points(abc.ABC):
 
     def encode(self, points: Sequence[Mapping[str, Scalar]]) -> Codes:
         """A value that is missing or not listed becomes `FREE`, as does all of a point with a foreign key."""
-        lookups: dict[str, dict[Scalar | None, int]] = {}
-        for name, values in self.params.items():
-            lookups[name] = {value: code for code, value in enumerate(values)}
-        rows = []
-        for point in points:
-            if point.keys() <= lookups.keys():
-                rows.append([lookup.get(point.get(name), FREE) for name, lookup in lookups.items()])
-            else:
-                rows.append([FREE] * len(lookups))
-        return np.array(rows, np.intp).reshape(len(points), len(lookups))
+        codes = np.empty((len(points), len(self.params)), np.intp)
+        for column, (name, code_of) in enumerate(self.code_of.items()):
+            codes[:, column] = [code_of.get(point.get(name), FREE) for point in points]
+        for row, point in enumerate(points):
+            if not point.keys() <= self.params.keys():
+                codes[row] = FREE
+        return codes
+
+    def encode_defaults(self, defaults: Mapping[str, Scalar]) -> Codes:
+        """One row, with `FREE` for each parameter that has no default."""
+        return self.encode([{name: defaults[name] for name in defaults.keys() & self.params.keys()}])
 
     def decode(self, codes: Codes) -> list[dict[str, Scalar]]:
         if not self.params:
@@ -170,8 +195,9 @@ class Points(abc.ABC):
 
     def has(self, points: Sequence[Mapping[str, Scalar]]) -> list[bool]:
         """Which of these points, given by their values, are valid."""
-        is_valid = self.contains(self.encode(points)).tolist()
+        is_valid: list[bool] = self.contains(self.encode(points)).tolist()
         # With no parameter at all, no code can show that a point has a foreign key.
-        return [
-            valid and len(point) == len(self.params) for valid, point in zip(is_valid, points, strict=True)
-        ]
+        for row, point in enumerate(points):
+            if point and not self.params:
+                is_valid[row] = False
+        return is_valid

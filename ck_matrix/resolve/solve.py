@@ -62,6 +62,7 @@ def solve(linked: Linked) -> Factor:
         try:
             return _compile(linked).factor()
         except TooHardError:
+            # A large table is slow, but better than no answer.
             keys = keys_by_join(linked, MAX_TABLE_ROWS) if raw <= MAX_JOINED else None
             if keys is None:
                 raise

@@ -112,7 +112,10 @@ class CellSpace:
         """The rule that takes the last candidate, where none is left."""
         if self.count():
             return None
-        return next(rule for applied, (rule, _) in enumerate(self.rules, 1) if not self.count(applied))
+        for applied, (rule, _) in enumerate(self.rules, 1):
+            if not self.count(applied):
+                return rule
+        return None
 
     def can_hold(self, condition: Node) -> bool:
         """Whether some candidate meets the condition, whatever the rules say."""
@@ -172,7 +175,7 @@ class Resolver:
         if (space := self.space(cell.op)) is None:
             return None
         params = {name: param.values for name, param in space.params.items()}
-        listed, rules = None, space.rules
+        listed = None
         # A config's own list of combinations replaces those parameters' values, and the rules on them.
         given = self.config.points_of(cell) if self.config else ()
         if given and set(given[0]) <= set(params):
@@ -184,9 +187,12 @@ class Resolver:
                 codes.append(list(map(params[name].index, values)))
             sizes = tuple(len(params[name]) for name in names)
             listed = TableFactor(names, sizes, np.unique(np.ravel_multi_index(codes, sizes)))
-            rules = tuple(rule for rule in rules if set(names).isdisjoint(rule.formula.node.names))
         binding = Binding(self.matrix, space, cell)
-        return CellSpace(binding, params, [(rule, binding.node(rule.formula.node)) for rule in rules], listed)
+        bound_rules = []
+        for rule in space.rules:
+            if not listed or set(listed.names).isdisjoint(rule.formula.node.names):
+                bound_rules.append((rule, binding.node(rule.formula.node)))
+        return CellSpace(binding, params, bound_rules, listed)
 
     def count(self, cell: Cell) -> int:
         """The number of valid targets. No table of them is kept."""

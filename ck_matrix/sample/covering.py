@@ -52,6 +52,7 @@ def covering_points(
 def _new_cover(points: Points, strength: int, random: np.random.RandomState) -> PoolCover | ConstructingCover:
     values = sum(points.sizes)
     fits_table = values <= MAX_VALUES[strength]
+    # A small cell offers all its points as candidates. A large one builds them, if its table of tuples fits.
     if is_narrow(points):
         _check_tuples(points.count_combinations(strength))
         if points.count <= WHOLE_POOL or not fits_table:

@@ -50,6 +50,7 @@ def coverage_cycle(points: Points) -> CoverageCycle | None:
     value_counts = sorted(points.varying.values())
     if len(value_counts) < 3 or math.prod(value_counts[-2:]) > _LONGEST:
         return None
+    # The seed is fixed, because the promise needs the same list on every day.
     cover: PoolCover | ConstructingCover
     if is_narrow(points) and points.count <= WHOLE_POOL:
         strengths = [2, 3]
@@ -65,9 +66,10 @@ def coverage_cycle(points: Points) -> CoverageCycle | None:
         while cover.lacks(2) and (point := cover.take_next()) is not None:
             rows.append(point)
         rounds += 1
-        if not (cover.lacks(3) if 3 in strengths else rounds < _ROUNDS_WITHOUT_TRIPLES):
+        needs_another_round = cover.lacks(3) if 3 in strengths else rounds < _ROUNDS_WITHOUT_TRIPLES
+        if not needs_another_round:
             break
-        cover.forget(2)
+        cover.forget(2)  # the next round covers the pairs anew, but remembers the triples
 
     codes = np.array(rows)
     has_all_triples = 3 in strengths and not cover.lacks(3)

@@ -39,7 +39,8 @@ class CandidatePool:
     ) -> None:
         # Number the tuples of all strengths in one series, the lowest strength first.
         kinds = []
-        for strength in sorted({max(1, min(strength, len(columns))) for strength in strengths}):
+        # With fewer columns than a strength, a whole row counts as the tuple.
+        for strength in np.unique(np.clip(strengths, 1, max(1, len(columns)))).tolist():
             kinds.append(Tuples(sizes, columns, strength))
         total = sum(kind.size for kind in kinds)
         key_type: Any = np.uint16 if total < 1 << 16 else np.int64  # NumPy sorts 16 bits in linear time
@@ -138,6 +139,7 @@ class PoolCover:
             self._codes = points.nth(np.arange(points.count))
             self._pool = whole_pool(points, strengths)
         else:
+            # A sample, and a point for each tuple that it missed, so that the pool can cover them all.
             sample = points.random_positions(WHOLE_POOL, random)
             rare = points_for_missing_tuples(points, max(strengths), sample, random)
             self._codes = points.nth(np.union1d(sample, rare))

@@ -140,13 +140,18 @@ class LocalSearch:
             return is_resting, cost
 
         ranked = sorted(zip(map(cost_of_forcing, self._codes), self._codes, strict=True))[:_MOST_REPAIRED]
-        rows = [row for (is_resting, _), row in ranked if not is_resting] or [ranked[0][1]]
+        rows: list[int] = []
+        for (is_resting, _), row in ranked:
+            # Resting rows rank last, and one is used only where there is no other.
+            if not is_resting or not rows:
+                rows.append(row)
         before = np.array([self._codes[row] for row in rows])
         costs = np.array([self._loss[row] for row in rows]) + 1
         forced = before.copy()
         forced[:, columns] = [self._code_of[value] for value in wanted]
         repaired = self._points.repair(forced, columns, costs)
 
+        # Score each result: the losses of its changed entries, less the missing tuples that it has.
         missing = np.array(list(self._missing))
         weights = np.array(list(self._missing.values())) + self._step
         has_value = np.zeros((len(rows), len(self._column_of)), bool)
@@ -184,6 +189,7 @@ class LocalSearch:
         if self._strength == 2:
             self._account_for_stem(row, (value,), self._rows_with[value], others, sign)
             return
+        # A triple is a stem of two values and a last one, so the loop for pairs serves here too.
         for place, second in enumerate(others, 1):
             stem = (value, second) if value < second else (second, value)
             self._account_for_stem(
@@ -203,6 +209,7 @@ class LocalSearch:
                 # The one other row that has it stops, or starts, being the only one.
                 loss, change = self._loss[holders.bit_length() - 1], -sign * weights.get(last, 1)
             elif sign > 0:
+                # No other row has it, so it was missing until now, or else goes missing now.
                 loss, change = self._loss[row], self._mark_covered(tuple(sorted((*stem, last))))
             else:
                 loss, change = self._loss[row], -weights.get(last, 1)

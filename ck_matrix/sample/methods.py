@@ -21,7 +21,7 @@ from ck_matrix.sample.rotation import generator
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
 
 _LONGEST_SWEEP = 10 * 365
-"""Days. Where some cell's rotation takes longer, the device's cells follow coverage cycles instead."""
+"""Days. Where some cell's rotation takes longer, the plan's cells follow coverage cycles instead."""
 _SHORT_LAP = 90
 """Days. A cell whose rotation is this quick keeps it in any case."""
 
@@ -55,27 +55,28 @@ def weighted(
     """
     weights = op_weights(resolver.matrix)
     weighted_cells = [cell for cell in cells if cell.op in weights]
-    selected = set(cells)
-    picks = Picks()
-    promise = Promise(1, 1, 1)
+    slots_by_device = {}
+    laps = {}
     for device, ops in _by_device_and_op(resolver, weighted_cells).items():
-        dealt = deal_slots(budget, weights, ops, seed)
-        laps = {cell: _days_for_a_lap(resolver.points(cell), slots) for cell, slots in dealt.items()}
-        # One such cell is enough to put the day by which every target has run out of reach.
-        is_sweep_hopeless = max(laps.values()) > _LONGEST_SWEEP
+        slots_by_device[device] = deal_slots(budget, weights, ops, seed)
+        for cell, slots in slots_by_device[device].items():
+            laps[cell] = _days_for_a_lap(resolver.points(cell), slots)
+    # One slow cell is enough to put the day by which every target has run out of reach.
+    is_sweep_hopeless = max(laps.values(), default=0) > _LONGEST_SWEEP
+
+    selected = set(cells)
+    picks = Picks(promise=Promise(1, 1, 1))
+    for device, dealt in slots_by_device.items():
         on_device = {}
         for cell, slots in dealt.items():
             points, lap = resolver.points(cell), laps[cell]
             if is_sweep_hopeless and lap > _SHORT_LAP and (cycle := coverage_cycle(points)):
                 on_device[cell] = _take_cycle_steps(cell, points, slots, cycle)
-                triple_days = (
-                    _days_for(cycle.steps_for_triples, slots) if cycle.steps_for_triples else math.inf
-                )
-                cell_promise = Promise(math.inf, _days_for(cycle.steps_for_pairs, slots), triple_days)
+                promise = _cycle_promise(cycle, slots)
             else:
                 on_device[cell] = _take_rotation_steps(cell, points, slots)
-                cell_promise = Promise(lap, lap, lap)
-            promise = Promise(*map(max, promise, cell_promise))
+                promise = Promise(lap, lap, lap)
+            picks.promise = Promise(*map(max, picks.promise, promise))  # the slowest cell decides
 
         wanted = []
         for priority in priorities:
@@ -83,7 +84,6 @@ def weighted(
                 wanted.append(priority)
         picks.first |= _take_priorities(resolver, wanted, on_device, budget)
         picks.cells |= on_device
-    picks.promise = promise
     _fill(resolver, picks, seed)
     return picks
 
@@ -107,6 +107,11 @@ def _take_cycle_steps(cell: Cell, points: Points, slots: DailySlots, cycle: Cove
     taken = dict.fromkeys(cycle.walk(cell.id, _scheduled_steps(slots)))
     # Slots that are left at the end take rotation steps. Counted by slots, no two days share one.
     return CellPicks(cell, points, len(slots.today) - len(taken), taken, step=slots.today.start)
+
+
+def _cycle_promise(cycle: CoverageCycle, slots: DailySlots) -> Promise:
+    triple_days = _days_for(cycle.steps_for_triples, slots) if cycle.steps_for_triples else math.inf
+    return Promise(every_pair=_days_for(cycle.steps_for_pairs, slots), every_triple=triple_days)
 
 
 def _days_for(steps: int, slots: DailySlots) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.model.plan import Coverage, Share
-from ck_matrix.resolve.points import Codes, Points, Positions, value_starts
+from ck_matrix.resolve.points import Codes, Points, Positions, columns_that_meet, value_starts
 
 __all__ = ["Tuples", "count_tuples", "coverage_of", "points_for_missing_tuples"]
 
@@ -71,7 +71,7 @@ def coverage_of(points: Points, codes: Codes) -> Coverage:
     if len(codes) == points.count:
         pairs, triples = valid_pairs, valid_triples
     elif len(points.varying) > _MOST_COLUMNS_BY_KEY:
-        pairs, triples = _count_by_products(codes[:, list(points.varying)])
+        pairs, triples = _count_by_flags(codes[:, list(points.varying)])
     else:
         pairs, triples = count_tuples(points, codes, 2), count_tuples(points, codes, 3)
     return Coverage(
@@ -89,10 +89,10 @@ def count_tuples(points: Points, codes: Codes, strength: int) -> int:
     return len(Tuples(points.sizes, points.varying, strength).distinct(len(codes), codes.__getitem__))
 
 
-def _count_by_products(codes: Codes) -> tuple[int, int]:
+def _count_by_flags(codes: Codes) -> tuple[int, int]:
     """The pairs and triples of rows so wide that each has too many triples to key them one by one."""
-    # A flag for each row and value. Among the rows with some middle value, a matrix product of the flags
-    # before it with those after it is nonzero exactly for the triples that these rows have.
+    # A flag for each row and value. Among the rows with some middle value, a value before it and a value
+    # after it make a triple exactly where their columns of flags meet.
     sizes = (codes.max(axis=0, initial=0) + 1).tolist()
     starts = value_starts(sizes)
     flags = np.zeros((len(codes), sum(sizes)), bool)
@@ -102,10 +102,10 @@ def _count_by_products(codes: Codes) -> tuple[int, int]:
         for code in np.unique(column):
             rows = flags[column == code]
             present = np.flatnonzero(rows.any(axis=0))
-            before = rows[:, present[present < start]].astype(np.float32)
-            after = rows[:, present[present >= start + size]].astype(np.float32)
+            before = rows[:, present[present < start]]
+            after = rows[:, present[present >= start + size]]
             pairs += before.shape[1]
-            triples += int(np.count_nonzero(before.T @ after > 0))
+            triples += int(np.count_nonzero(columns_that_meet(before, after)))
     return pairs, triples
 
 

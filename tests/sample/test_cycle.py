@@ -8,7 +8,7 @@ import pytest
 from ck_matrix import Plan, Project
 from ck_matrix.sample.plan import make_plan
 from ck_matrix.sample.request import PlanRequest, Priority
-from tests.helpers import REPO
+from tests.helpers import REPO, write_root
 from tests.sample.checker import ids_of, params_of, tuples_of
 from tests.sample.spaces import flags, no_two_neighbours, project_of
 
@@ -57,10 +57,14 @@ def test_the_bundled_plan_says_what_it_promises(cli):
     assert "Not every target will." in result.stderr
 
 
-def test_a_devices_targets_do_not_depend_on_the_other_devices():
-    project = Project.open(REPO)
-    alone = project.sample(where={"gfx": "1201"}, date=DAY)
-    assert ids_of(alone.targets) < ids_of(project.sample(date=DAY).targets)
+def test_a_small_cell_keeps_its_rotation_beside_a_hopeless_one(tmp_path):
+    spaces = {"huge": {"ops": "huge", "params": flags(30)}, "small": {"ops": "small", "params": flags(6)}}
+    ops = {"huge": {}, "small": {}}
+    project = Project.open(write_root(tmp_path, ops=ops, backends={"b": {}}, spaces=spaces))
+    seen = set()
+    for day in range(2 * 64 // 8):
+        seen |= ids_of(project.sample(budget=16, seed=day).targets)
+    assert ids_of(project.targets(where={"op": "small"})) <= seen
 
 
 class TestAWideSpace:
