@@ -58,6 +58,7 @@ class _CheckoutBackend(Backend):
     """Builds exactly the planned targets of a CK checkout."""
 
     known_options: ClassVar[tuple[str, ...]] = _SHARED_OPTIONS
+    placement_options = frozenset({"ck_root", "memory_per_build"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

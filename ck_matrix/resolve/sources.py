@@ -5,19 +5,31 @@ from __future__ import annotations
 import ast
 import fnmatch
 import functools
+import os
 import posixpath
 import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ck_matrix.errors import InputError
-from ck_matrix.files import Tree
+from ck_matrix.files import Tree, walk_files
 
 __all__ = ["Imports", "Mentions", "words_of"]
 
 _FILE_NAME = re.compile(rb"[\w+-][\w.+-]*")
+_ANY_WITH_SUFFIX = re.compile(rb"(?:[*%]|\$\(\w+\)|\$\{?\w+\}?)(\.\w+)")
+"""As in `*.c`, `%.c`, `$(OP).c` and `$1.c`."""
+_READ_UNASKED = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "cmake": ("CMakeLists.txt",),
+    "ninja": ("build.ninja",),
+    "meson": ("meson.build",),
+}
+_BUILD_TOOL = re.compile(rb"""(?:^[ \t]*|[;&|] *|["']|bin/|exec )(make|cmake|ninja|meson)\b""", re.MULTILINE)
+"""Where a command may start, since "make" is also a word of many comments."""
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 
 
@@ -61,10 +73,12 @@ class Mentions:
     names in comments, so it serves only to test more, and never to excuse anything.
     """
 
-    def __init__(self, files: Tree, names: Iterable[str]) -> None:
-        self._files = files
+    def __init__(self, files: Tree, root: Path, deleted: Iterable[str] = ()) -> None:
+        """`files` are those of `root`. Files that are `deleted` can still be mentioned."""
+        self._files, self._root = files, root.resolve()
         self._by_last_part: defaultdict[str, list[str]] = defaultdict(list)
-        for name in names:
+        present = (path.relative_to(root).as_posix() for path in walk_files(root))
+        for name in {*present, *deleted}:
             self._by_last_part[posixpath.basename(name)].append(name)
         self._direct: dict[str, set[str]] = {}
 
@@ -75,6 +89,7 @@ class Mentions:
             for last_part in re.findall(r"[\w.+*-]+(?![\w.+*/-])", _PLACEHOLDER.sub("*", word)):
                 for match in fnmatch.filter(self._by_last_part, last_part) if last_part.strip("*") else ():
                     pending += self._by_last_part[match]
+            pending += self._named_by(os.fsencode(word))
         reached: set[str] = set()
         while pending:
             if (name := pending.pop()) not in reached:
@@ -84,15 +99,28 @@ class Mentions:
 
     def _of(self, name: str) -> set[str]:
         if name not in self._direct:
-            found = self._direct[name] = set()
-            for word in set(_FILE_NAME.findall(_content(self._files, name))):
-                found.update(self._by_last_part.get(word.decode(), ()))
+            found = self._direct[name] = self._named_by(_content(self._files, name))
+            # Git reports a change under the real file's name, and not under that of a link to it.
+            real = Path(os.path.realpath(self._root / name))
+            if real.is_relative_to(self._root):
+                found.add(real.relative_to(self._root).as_posix())
             # Whatever is put on `sys.path`, a module's file ends in its dotted name.
             for _, parts in _imported_modules(self._files, name):
                 for ending in _files_of_module([], parts):
                     namesakes = self._by_last_part.get(posixpath.basename(ending), ())
                     found.update(path for path in namesakes if f"/{path}".endswith(f"/{ending}"))
         return self._direct[name]
+
+    def _named_by(self, text: bytes) -> set[str]:
+        last_parts = set(map(bytes.decode, set(_FILE_NAME.findall(text))))
+        for tool in set(_BUILD_TOOL.findall(text)):
+            last_parts.update(_READ_UNASKED[tool.decode()])
+        for suffix in set(_ANY_WITH_SUFFIX.findall(text)):
+            last_parts.update(fnmatch.filter(self._by_last_part, f"*{suffix.decode()}"))
+        found: set[str] = set()
+        for last_part in last_parts:
+            found.update(self._by_last_part.get(last_part, ()))
+        return found
 
 
 def words_of(settings: Any) -> Iterator[str]:

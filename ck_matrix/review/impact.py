@@ -24,7 +24,6 @@ from typing import Any
 
 from ck_matrix import git
 from ck_matrix.drivers import declared_drivers
-from ck_matrix.files import walk_files
 from ck_matrix.load.cases import cases_file
 from ck_matrix.load.matrix import load_matrix, matrix_files
 from ck_matrix.model.matrix import Matrix
@@ -54,7 +53,7 @@ class Impact:
 def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path | None) -> Impact:
     """Compare the working tree, and the back end's checkout, with the point where each parted from `ref`."""
     root, matrix = root.resolve(), resolver.matrix
-    relevance = Relevance(matrix, root)
+    relevances = [Relevance(matrix, root)]
     base: Matrix | None = matrix
     changed: dict[str, bool] = {}
     """Whether each changed file matters, by its name from the root."""
@@ -71,7 +70,9 @@ def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path
         base = load_matrix(files) if matrix_files(files) else None
         changes = git.changes_since(root, commit)
         top = changes.top
-        for name, matters in changed_files(changes, relevance):
+        if base:  # a branch cannot excuse its own changes, so a file must be irrelevant on both sides
+            relevances.append(Relevance(base, root))
+        for name, matters in changed_files(changes, relevances):
             changed[Path(os.path.relpath(top / name, root)).as_posix()] = matters
     if checkout and not git.head_of(checkout):
         unplaced.append(f"{checkout.name}, which is in no git repository")
@@ -79,7 +80,7 @@ def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path
         is_roots_ref = ref and top and not git.find_commit(checkout, ref)
         changes = git.changes_since(checkout, git.merge_base(checkout, None if is_roots_ref else ref)[0])
         if changes.top != top:
-            unplaced += [name for name, matters in changed_files(changes, relevance) if matters]
+            unplaced += [name for name, matters in changed_files(changes, relevances) if matters]
 
     claimed = _claimed_files(matrix) | (_claimed_files(base) if base and changed else set())
     declarations = _declarations(matrix) | (_declarations(base) if base else set())
@@ -89,11 +90,11 @@ def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path
     return Impact(_changes(root, base, resolver, changed.keys() & claimed, unplaced), tuple(unplaced))
 
 
-def changed_files(changes: git.Changes, relevance: Relevance) -> Iterator[tuple[str, bool]]:
+def changed_files(changes: git.Changes, relevances: list[Relevance]) -> Iterator[tuple[str, bool]]:
     """Each file's name in its repository, and whether it matters."""
     for is_tracked, names in [(True, changes.tracked), (False, changes.untracked)]:
         for name in names:
-            yield name, relevance.matters(changes.top, name, is_tracked=is_tracked)
+            yield name, any(side.matters(changes.top, name, is_tracked=is_tracked) for side in relevances)
 
 
 def _claimed_files(matrix: Matrix) -> set[str]:
@@ -190,8 +191,7 @@ def _undeclared_reads(root: Path, resolver: Resolver, files: set[str]) -> Iterat
     matrix = resolver.matrix
     driver = declared_drivers().get(matrix.backends[resolver.backend].driver)
     builds_from_checkout = bool(driver and driver.find_checkout)
-    present = (path.relative_to(root).as_posix() for path in walk_files(root))
-    mentions = Mentions(matrix.files, {*present, *files})
+    mentions = Mentions(matrix.files, root, files)
     for (backend, op), space in matrix.spaces.items():
         if backend != resolver.backend:
             continue

@@ -28,9 +28,8 @@ class Relevance:
     def __init__(self, matrix: Matrix, root: Path) -> None:
         self._root = root.resolve()
         page = f"/{matrix.page.output}"
-        self._globs = GitIgnoreSpec.from_lines(
-            [*_PROSE, *_PICTURES, *_LOGS, *_OUR_OUTPUTS, page, *matrix.irrelevant]
-        )
+        self._globs = GitIgnoreSpec.from_lines([*_PROSE, *_PICTURES, *_OUR_OUTPUTS, page, *matrix.irrelevant])
+        self._logs = GitIgnoreSpec.from_lines(_LOGS)
         self._is_generated = functools.cache(is_generated_folder)
 
     def matters(self, top: Path, name: str, *, is_tracked: bool) -> bool:
@@ -39,8 +38,10 @@ class Relevance:
         inside = path.relative_to(self._root).as_posix() if path.is_relative_to(self._root) else name
         if self._globs.match_file(inside):
             return False
-        if is_tracked:
+        if is_tracked:  # even a log, which may be the output that a test expects
             return True
+        if self._logs.match_file(inside):
+            return False
         folders = [top / folder for folder in Path(name).parents[:-1]]
         return not (any(map(self._is_generated, folders)) or _is_our_output(path))
 
