@@ -56,7 +56,7 @@ known_failures:
   slow: {cells: {op: mul}, when: unroll >= limits.slow, status: timed-out, signature: "timed-out", reason: Slow.}
 known_gaps:
   unlinted: {backend: lint, cells: {op: mul}, reason: Generated code.}
-irrelevant: [notes/**]
+irrelevant: [notes/**, "!notes/sizes.txt"]
 weights: {add: 0.5, mul: 0.5}
 tiers:
   daily: {budget: 40, verify: [gfx90a, gfx942]}
@@ -123,7 +123,9 @@ WEAKENING = [
     ("op-left-daily-run", "weights.mul", 0),
     ("op-left-daily-run", "weights.mul", 0.000000001),
     ("op-left-daily-run", "weights.mul", DELETE),
-    ("irrelevant-added", "irrelevant", ["notes/**", "kernels/**"]),
+    ("irrelevant-added", "irrelevant", ["notes/**", "!notes/sizes.txt", "kernels/**"]),
+    ("irrelevant-added", "irrelevant", ["notes/**"]),
+    ("irrelevant-added", "irrelevant", ["!notes/sizes.txt", "notes/**"]),
     ("space-removed", "spaces.linted", DELETE),
 ]
 
@@ -142,7 +144,8 @@ FOR_REVIEW = [
     ("setting-changed", "tiers.release.budget", 1),
     ("setting-changed", "tiers.smoke", {"method": "all"}),
     ("setting-changed", "weights.mul", 0.4),
-    ("setting-changed", "irrelevant", DELETE),
+    ("setting-changed", "irrelevant", ["!notes/sizes.txt"]),
+    ("setting-changed", "irrelevant", ["notes/**", "!notes/sizes.txt", "!README.md"]),
     ("derived-value-changed", "spaces.main.derive.repeats", "0"),
     ("targets-replaced", "spaces.linted.params", {"level": [1]}),
     ("targets-replaced", "rules.not-both.require", "unroll > 1 or not fused"),

@@ -123,11 +123,27 @@ def new_op_edits(matrices: MatrixPair) -> Iterator[Edit]:
 
 def irrelevant_file_edits(matrices: MatrixPair) -> Iterator[Edit]:
     """Any new glob counts as a loss, since it may match files that are yet to be written."""
-    old_globs, new_globs = set(matrices.base.irrelevant), set(matrices.head.irrelevant)
-    for glob in sorted(new_globs - old_globs):
-        yield Edit(EditKind.IRRELEVANT_ADDED, glob)
-    for glob in sorted(old_globs - new_globs):
-        yield Edit(EditKind.SETTING_CHANGED, "a glob of irrelevant files", glob, None)
+    # The last place of each glob. As in .gitignore, the last match wins, and `!` makes an exception.
+    old_places = {glob: place for place, glob in enumerate(matrices.base.irrelevant)}
+    new_places = {glob: place for place, glob in enumerate(matrices.head.irrelevant)}
+    for glob in sorted(old_places.keys() | new_places.keys()):
+        is_exception = glob.startswith("!")
+        before, after = (glob if glob in old_places else None), (glob if glob in new_places else None)
+        if is_exception and before and (not after or _is_overridden(glob, old_places, new_places)):
+            yield Edit(EditKind.IRRELEVANT_ADDED, glob.removeprefix("!"))
+        elif not is_exception and not before:
+            yield Edit(EditKind.IRRELEVANT_ADDED, glob)
+        elif before != after:
+            yield Edit(EditKind.SETTING_CHANGED, "a glob of irrelevant files", before, after)
+
+
+def _is_overridden(exception: str, old_places: Mapping[str, int], new_places: Mapping[str, int]) -> bool:
+    """Whether a glob that stood before the exception now stands after it."""
+    for glob in old_places.keys() & new_places.keys():
+        has_moved = old_places[glob] < old_places[exception] and new_places[glob] > new_places[exception]
+        if has_moved and not glob.startswith("!"):
+            return True
+    return False
 
 
 def share_changes(
