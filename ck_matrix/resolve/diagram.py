@@ -130,21 +130,22 @@ class DiagramFactor(Factor):
             block = slice(start, start + step)
             rows = np.arange(len(wishes[block]))
 
-            # Upwards: the price from each node to the end, and the edge that gives it.
+            # Upwards: the least price from each node to the end.
             to_end = np.tile([np.inf, 0.0], (len(rows), 1))
-            best_edges = []
+            stages = []
             for level in reversed(range(len(self._levels))):
                 differs = np.arange(self.sizes[level]) != wishes[block, level, None]
                 edge_prices = np.where(differs, prices[block, level, None], 0)
-                through_edge = to_end[:, self._levels[level]] + edge_prices[:, None, :]
-                best_edges.append(through_edge.argmin(axis=2))
-                to_end = through_edge.min(axis=2)
+                stages.append((edge_prices, to_end))
+                to_end = (to_end.take(self._levels[level].T, axis=1) + edge_prices[:, :, None]).min(axis=1)
 
-            # Downwards: follow those edges from the root.
+            # Downwards: from the root, take the edge that gives that price.
             nodes = np.ones(len(rows), np.intp)
-            for level, best in enumerate(reversed(best_edges)):
-                codes = paths[block, level] = best[rows, nodes]
-                nodes = self._levels[level][nodes, codes]
+            for level, (edge_prices, from_below) in enumerate(reversed(stages)):
+                children = self._levels[level][nodes]
+                codes = (from_below[rows[:, None], children] + edge_prices).argmin(axis=1)
+                paths[block, level] = codes
+                nodes = children[rows, codes]
             paths[start + np.flatnonzero(np.isinf(to_end[:, 1]))] = FREE
         return paths
 

@@ -67,8 +67,7 @@ def tabulate_values(
 
 def columns_that_meet(first: ValueTable, second: ValueTable) -> ValueTable:
     """For each column of `first` and each of `second`, whether some row has the flag in both."""
-    # This is a Boolean matrix product, on 64 rows at a time. A product of floats would start BLAS threads,
-    # which burn several times as much processor time on a busy machine.
+    # A Boolean matrix product. Each column is packed into words, so that one `and` looks at 64 rows.
     packed = []
     for flags in (first, second):
         words = np.zeros((flags.shape[1], -(-len(flags) // 64) * 64), bool)

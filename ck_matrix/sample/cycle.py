@@ -26,8 +26,6 @@ __all__ = ["CoverageCycle", "coverage_cycle"]
 # The list is built again for every plan, so it must stay short.
 _LONGEST = 1024
 """No round starts once the list has so many points, and no cell that needs more for one round gets a list."""
-_ROUNDS_WITHOUT_TRIPLES = 4
-"""Where a cell has too many triples to keep track of, the rounds differ by chance alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +59,11 @@ def coverage_cycle(points: Points) -> CoverageCycle | None:
         return None
 
     rows: list[Codes] = []
-    rounds = 0
     while len(rows) < _LONGEST:
         while cover.lacks(2) and (point := cover.take_next()) is not None:
             rows.append(point)
-        rounds += 1
-        needs_another_round = cover.lacks(3) if 3 in strengths else rounds < _ROUNDS_WITHOUT_TRIPLES
-        if not needs_another_round:
+        # Where triples are too many to keep track of, one round is all. The free slots meet them by chance.
+        if 3 not in strengths or not cover.lacks(3):
             break
         cover.forget(2)  # the next round covers the pairs anew, but remembers the triples
 
