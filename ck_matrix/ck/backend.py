@@ -145,7 +145,7 @@ class CkBackend(_CheckoutBackend):
             engine = replace(engine, arguments=(*engine.arguments, *added))
 
         source = engine.folder(checkout) / engine.source
-        toolchain = toolchains.find(job.settings["compile"], gfx, source, engine.libraries)
+        toolchain = toolchains.find(job, source, engine.libraries)
         if engine.libraries:
             trial = toolchains.probe.ask(toolchain.compiler, EMPTY_PROGRAM, *toolchain.link_flags)
             if trial.code:
@@ -164,7 +164,7 @@ class CkDispatcherBackend(_CheckoutBackend):
         check_settings(settings, driver="ck-dispatcher")
         if op not in settings["variants"]:
             raise InputError(f"the dispatcher's variant for {op} is not known; add it to settings.variants")
-        toolchain = toolchains.find(settings["compile"], gfx)
+        toolchain = toolchains.find(job)
         variant, emulator = settings["variants"][op], self._emulator_command(gfx)
         return DispatcherRecipe(checkout, toolchain, self._python(), emulator, variant, settings["tolerance"])
 

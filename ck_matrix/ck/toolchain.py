@@ -14,10 +14,12 @@ from typing import Any
 from ck_matrix.backends.process import prerequisites, step
 from ck_matrix.backends.protocol import Built
 from ck_matrix.ck.compile_commands import RecordedCommand, choose_command, read_compile_commands
+from ck_matrix.ck.instance import coordinate
 from ck_matrix.ck.probing import EMPTY_PROGRAM, CompilerProbe
 from ck_matrix.ck.rocm import find_rocm_tool
 from ck_matrix.errors import InputError
 from ck_matrix.files import file_digest
+from ck_matrix.model.targets import Job
 
 __all__ = ["BuildInputs", "Toolchain", "ToolchainFinder", "find_program", "split_option"]
 
@@ -140,17 +142,16 @@ class ToolchainFinder:
         for path in filter(None, options.get("compile_commands", "").split(os.pathsep)):
             self._recorded += read_compile_commands(Path(path), checkout)
 
-    def find(
-        self, settings: Mapping[str, Any], gfx: str, source: Path | None = None, libraries: Sequence[str] = ()
-    ) -> Toolchain:
+    def find(self, job: Job, source: Path | None = None, libraries: Sequence[str] = ()) -> Toolchain:
         """`source` is the op's main source, by which a command of `compile_commands.json` is chosen."""
+        settings, gfx = job.settings["compile"], coordinate(job.target.cell, "gfx")
         if self._recorded:
             recorded = choose_command(self._recorded, source, gfx)
             compiler = find_program("compiler", self._chosen_compiler or recorded.compiler)
             flags, probed = list(recorded.flags), []
         else:
             compiler = self._compiler()
-            flags, probed = self._flags(settings, gfx), settings["probed"]
+            flags, probed = self._flags(settings, gfx, job.attributes["gfx"].get("like")), settings["probed"]
         if not self.probe.is_from_amd(compiler):
             for group in settings.get("amd_only", ()):
                 flags = _without(flags, group)
@@ -191,10 +192,11 @@ class ToolchainFinder:
             "set ROCM_PATH or pass --set compiler=PATH"
         )
 
-    def _flags(self, settings: Mapping[str, Any], gfx: str) -> list[str]:
-        if gfx not in settings["gfx"]:
+    def _flags(self, settings: Mapping[str, Any], gfx: str, like: str | None) -> list[str]:
+        defines = settings["gfx"].get(gfx, settings["gfx"].get(like))
+        if defines is None:
             raise InputError(f"the ck back end has no flags for {gfx}; add them to settings.compile.gfx")
-        flags = [*settings["flags"], f"--offload-arch={gfx}", *settings["gfx"][gfx]]
+        flags = [*settings["flags"], f"--offload-arch={gfx}", *defines]
         # Without it, CK's host code and device code choose different types. gfx90a is 0x090A.
         flags.append(f"-DCK_CMAKE_GPU_TARGET_IDS=0x{gfx.removeprefix('gfx').upper():0>4}")
         for folder in settings["include"]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ck_matrix.errors import Location, unknown
 from ck_matrix.load.document import Map, Text, frozen, items_of
+from ck_matrix.load.likes import Heir, extend_overrides, extend_selector
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.validate import Faults
 from ck_matrix.model.axes import Axis, Codes, Names, Overrides, Selector, Value
@@ -70,6 +71,8 @@ class Vocabulary:
     axes: Mapping[str, Axis]
     ops: Names
     faults: Faults
+    heirs: Sequence[Heir] = ()
+    """The values that are `like` another."""
 
     def find_all(self, words: Any, find: Callable[[str, Location], str]) -> tuple[str, ...]:
         """The names that one word or a list of words stand for, in the order written."""
@@ -90,7 +93,9 @@ class Vocabulary:
                 values[name] = self.find_all(entry[name], axis.find)
         return values
 
-    def selectors(self, node: Any, ops: Iterable[str] | None = None) -> tuple[Selector, ...]:
+    def selectors(
+        self, node: Any, ops: Iterable[str] | None = None, *, with_heirs: bool = True
+    ) -> tuple[Selector, ...]:
         """Read one selector or a list of them. One that names no op is for `ops`."""
         selectors = []
         for entry in items_of(node):
@@ -98,7 +103,8 @@ class Vocabulary:
                 self.faults.add("a selection of cells needs an op or an axis", entry.location)
             chosen = self.find_all(entry["op"], self.ops.find) if "op" in entry else ops
             values = {axis: frozenset(names) for axis, names in self.values(entry).items()}
-            selectors.append(Selector(None if chosen is None else frozenset(chosen), values, entry.location))
+            selector = Selector(None if chosen is None else frozenset(chosen), values, entry.location)
+            selectors += extend_selector(selector, self.heirs if with_heirs else (), self.faults)
         return tuple(selectors)
 
     def overrides(self, section: Map) -> Overrides:
@@ -111,4 +117,5 @@ class Vocabulary:
             for word, attributes in by_value.items():
                 for value in self.find_all(word, self.axes[axis].find):
                     overrides.setdefault(str(axis), {})[value] = dict(frozen(attributes))
+        extend_overrides(overrides, self.heirs)
         return overrides

@@ -40,7 +40,7 @@ def read_known_failures(
         failures[str(name)] = KnownFailure(
             name=str(name),
             backend=_backend(entry, backends, vocabulary),
-            cells=vocabulary.selectors(entry.get("cells")) or (EVERYTHING,),
+            cells=vocabulary.selectors(entry.get("cells"), with_heirs=False) or (EVERYTHING,),
             when=read_formula(entry["when"], vocabulary.faults) if "when" in entry else None,
             statuses=frozenset(statuses),
             reason=_reason(entry),

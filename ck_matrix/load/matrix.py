@@ -10,6 +10,7 @@ from ck_matrix.load import known_failures, ops, sampling
 from ck_matrix.load.axes import RESERVED, Vocabulary, read_axes
 from ck_matrix.load.document import Map, items_of
 from ck_matrix.load.formulas import read_rules
+from ck_matrix.load.likes import read_heirs
 from ck_matrix.load.page import read_page
 from ck_matrix.load.schema import matrix_schema
 from ck_matrix.load.sources import check_glob
@@ -50,9 +51,9 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
 
     derived = add_suites(sections, files, faults)
     # Each section is read after those that it refers to.
-    vocabulary = Vocabulary(
-        read_axes(sections.section("axes"), faults), ops.op_names(sections.section("ops")), faults
-    )
+    axes, op_names = read_axes(sections.section("axes"), faults), ops.op_names(sections.section("ops"))
+    heirs = read_heirs(sections, axes, op_names, faults)
+    vocabulary = Vocabulary(axes, op_names, faults, heirs)
     states = ops.read_states(sections.section("states"))
     all_ops = ops.read_ops(sections.section("ops"), sections.section("notes"), states, vocabulary)
     notes = ops.read_notes(sections.section("notes"), all_ops, vocabulary)

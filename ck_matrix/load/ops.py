@@ -52,9 +52,16 @@ def read_ops(section: Map, notes: Map, states: Mapping[str, State], vocabulary: 
         # `engine` and `example` are short for entries of `details`.
         details = {key: entry[key] for key in ("engine", "example") if key in entry}
         details.update(entry.section("details"))
+        values, untried = vocabulary.values(entry), []
+        for heir in vocabulary.heirs:
+            if name in heir.ops:
+                values[heir.axis] += (heir.value.name,)
+                if name not in heir.supported_ops:
+                    chosen = {heir.axis: frozenset([heir.value.name])}
+                    untried.append(Selector(frozenset(this_op), chosen, heir.value.location))
         op = ops[str(name)] = Op(
             name=str(name),
-            values=vocabulary.values(entry),
+            values=values,
             location=name.location,
             family=entry.text("family"),
             label=entry.text("label") or None,
@@ -64,12 +71,13 @@ def read_ops(section: Map, notes: Map, states: Mapping[str, State], vocabulary: 
             unsupported=unsupported,
             states=cells_by_state,
             attributes=vocabulary.overrides(entry.section("attributes")),
+            untried=tuple(untried),
         )
         cells += op.cell_count
         if cells > MAX_CELLS:
             raise TooLargeError(f"the matrix is past the limit of {MAX_CELLS:,} cells", name.location)
         # The resolver will hold each cell against each of these selections.
-        selections = len(op.unsupported) + sum(map(len, op.states.values()))
+        selections = len(op.unsupported) + len(untried) + sum(map(len, op.states.values()))
         vocabulary.faults.size_limit.spend(op.cell_count * (len(op.values) + selections), name.location)
     return ops
 

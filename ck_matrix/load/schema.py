@@ -85,6 +85,7 @@ _VALUE = _by_name({}, "Any other key is an attribute, which rules read as AXIS.K
         "label": _text("The column's heading; also accepted as input."),
         "aliases": _names("Other accepted spellings."),
         "code": _number("A number that may never change.", 0, "integer"),
+        "like": _text("The value whose attributes, table rows and cells it inherits."),
     }
 }
 _CODES = {

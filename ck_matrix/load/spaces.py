@@ -14,6 +14,7 @@ from ck_matrix.files import Tree
 from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map, Text, frozen, items_of
 from ck_matrix.load.formulas import Scope, read_formula, read_formulas
+from ck_matrix.load.likes import extend_table
 from ck_matrix.load.params import MAX_VALUES, read_param, read_values
 from ck_matrix.load.sources import expand_source
 from ck_matrix.load.suite import DerivedSpace
@@ -131,9 +132,9 @@ class SpaceReader:
             vocabulary.faults,
         )
         self.ops, self.backends, self.rules, self.known_failures = ops, backends, rules, known_failures
-        self.tables = {
-            str(name): constant(frozen(table)) for name, table in sections.section("tables").items()
-        }
+        self.tables = {}
+        for name, table in sections.section("tables").items():
+            self.tables[str(name)] = constant(extend_table(frozen(table), vocabulary.heirs))
         self.definitions = read_formulas(sections.section("define"), self.faults)
         self.expanded_sources: dict[str, list[str]] = {}
         self.unlinked_failures: dict[str, Fault] = {}

@@ -47,6 +47,8 @@ class Op:
     unsupported: tuple[Selector, ...] = ()
     states: Mapping[str, tuple[Selector, ...]] = field(default_factory=dict)
     attributes: Overrides = field(default_factory=dict)
+    untried: tuple[Selector, ...] = ()
+    """The cells that it has only because a value is `like` another, and that nobody has switched on."""
 
     @property
     def cell_count(self) -> int:

@@ -97,6 +97,10 @@ def _standing(matrix: Matrix, op: Op, notes: Sequence[Note], cell: Cell) -> Stan
         if selector.matches(cell):
             location = selector.location or op.location
             causes.append(CellCause("op", op.name, "The op declares it unsupported.", location))
+    for selector in op.untried:
+        if selector.matches(cell):
+            text = "Its value is like another, and does not name the op under `supported` yet."
+            causes.append(CellCause("op", op.name, text, selector.location or op.location))
 
     needs = []
     for note in notes:

@@ -5,7 +5,7 @@ format: 1
 
 rules:
   dispatcher-has-gpu:
-    require: gfx != 'gfx1201'
+    require: gfx not in wmma_gpus
     reason: CK's dispatcher does not build GEMM for gfx1201.
   dispatcher-stores-correctly:
     when: epilogue == 'cshuffle'

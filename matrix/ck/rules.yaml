@@ -24,6 +24,11 @@ tables:
       2: [[16, 16, 16]]
       1: [[16, 16, 16]]
 
+  # Rules name GPUs through these lists, so that a GPU which is `like` one of them is treated the same.
+  scaled_mma_gpus: [gfx950]
+  wmma_gpus: [gfx1201]
+  gpus_without_fp8_attention: [gfx90a]
+
 define:
   warp_tile: (warp_tile_m, warp_tile_n, warp_tile_k)
   checks_warp_tile: true
@@ -101,7 +106,7 @@ rules:
     reason: The preshuffle pipeline loads A in pieces of 16 bytes, which must share out evenly among the threads.
   mx-needs-gfx950:
     when: pipeline == 'comp_async'
-    require: gfx == 'gfx950'
+    require: gfx in scaled_mma_gpus
     reason: Only gfx950 has the scaled matrix instruction.
   mx-instruction:
     when: pipeline == 'comp_async'
@@ -110,7 +115,7 @@ rules:
   quant-warp-tile:
     require: >-
       warp_tile_m == warp_tile_n
-      and warp_tile_k == (32 if warp_tile_m == 32 else 64) * (2 if gfx == 'gfx950' else 1)
+      and warp_tile_k == (32 if warp_tile_m == 32 else 64) * (2 if gfx in scaled_mma_gpus else 1)
     reason: The quantised pipelines use the deepest square instruction that the GPU has.
   whole-groups:
     require: tile_k % group_size_k == 0 and group_size_k % warp_tile_k == 0
@@ -157,6 +162,6 @@ rules:
   # The engines that choose their instances
 
   fmha-has-dtype:
-    when: op == 'fmha' and gfx == 'gfx90a'
+    when: op == 'fmha' and gfx in gpus_without_fp8_attention
     require: dtype in ('fp16', 'bf16')
     reason: CK's dispatcher has no 8-bit attention kernel for gfx90a.

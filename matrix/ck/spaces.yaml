@@ -141,7 +141,7 @@ spaces:
       persistent: {values: [false], default: false}
     rules: [cshuffle-only, not-persistent]
     define: &quantised
-      checks_warp_tile: gfx != 'gfx1201'  # as in CK
+      checks_warp_tile: gfx not in wmma_gpus  # as in CK
       has_pipeline: pipeline == 'compv3'
 
   ck-quant:

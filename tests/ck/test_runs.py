@@ -153,3 +153,11 @@ def test_a_pass_in_an_emulator_says_so_and_is_not_verified(daily, tmp_path, monk
     assert result["ran_on"] == "emulator (gpu-sim)"
     assert not result["verified"]
     assert not any(attempt["metrics"] for attempt in result["runs"])
+
+
+def test_a_gpu_that_is_like_another_is_built_with_the_others_defines(daily, bundled):
+    # gfx942 stands for a new GPU here, since the stand-in knows no others.
+    edit(bundled / "matrix/ck/build.yaml", "          gfx942: [", "          gfx940: [")
+    edit(bundled / "matrix/axes.yaml", "gfx942: {label: 942,", "gfx942: {like: gfx90a, label: 942,")
+    (result,) = daily(*ONE_CELL, "--op", "batched_gemm").results
+    assert result["verified"]
