@@ -67,6 +67,7 @@ class Driver:
 def declared_drivers() -> dict[str, Driver]:
     """The built-in declarations, then the installed ones. A broken one is left out with a warning."""
     points = {name: EntryPoint(name, value, _GROUP) for name, value in _BUILT_IN.items()}
+    # An installed package cannot replace a built-in driver.
     for point in sorted(entry_points(group=_GROUP), key=lambda point: point.name):
         points.setdefault(point.name, point)
 

@@ -90,3 +90,17 @@ def test_the_workflow_passes_actionlint_and_only_reads_by_default(name):
     workflow = REPO / ".github" / "workflows" / name
     subprocess.run(["actionlint", workflow], check=True)
     assert yaml.safe_load(workflow.read_text())["permissions"] == {"contents": "read"}
+
+
+@pytest.mark.parametrize("labels", [[], ["allow-loss"], ["allow-breaking"], ["allow-loss", "allow-breaking"]])
+def test_each_label_of_a_pull_request_passes_its_flag_to_diff(tmp_path, labels):
+    workflow = yaml.safe_load((REPO / ".github" / "workflows" / "matrix.yml").read_text())
+    step = workflow["jobs"]["review"]["steps"][-1]
+    environment = {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    for name, expression in step["env"].items():
+        # This stands in for GitHub's evaluation of `contains(LABELS, 'LABEL') && 'FLAG' || ''`.
+        label, flag, otherwise = expression.split("'")[1::2]
+        environment[name] = flag if label in labels else otherwise
+    script = 'ck-matrix() { printf "%s\\n" "$@"; }\n' + step["run"]
+    subprocess.run(["bash", "-c", script], env=environment, check=True)
+    assert (tmp_path / "summary").read_text().splitlines() == ["diff", *(f"--{label}" for label in labels)]

@@ -78,6 +78,7 @@ class _CheckoutBackend(Backend):
     def prepare(self, jobs: Sequence[Job]) -> Sequence[Device]:
         checkout = self.code_under_test()
         toolchains = ToolchainFinder(checkout, self.context.options)
+        # All that can be missing is looked for now, so that it gives one error and not one for each target.
         required: set[Path] = set()
         for job in jobs:
             key = _key(job)
@@ -118,13 +119,16 @@ class _CheckoutBackend(Backend):
 
     def tool_versions(self) -> Mapping[str, str]:
         compilers = {recipe.toolchain.release for recipe in self._recipes.values()}
-        versions = {"compiler": "; ".join(sorted(compilers)), "rocm": rocm_version()}
-        return {name: version for name, version in versions.items() if version}
+        versions = {"compiler": "; ".join(sorted(compilers))} if compilers else {}
+        if rocm := rocm_version():
+            versions["rocm"] = rocm
+        return versions
 
     def _python(self) -> str:
         return find_program("Python interpreter", self.context.options.get("python", sys.executable))
 
     def _emulator_command(self, gfx: str) -> tuple[str, ...]:
+        # A machine that only builds need not have the emulator.
         if not self._emulator or self.context.build_only:
             return ()
         program, *arguments = [word.replace("{gfx}", gfx) for word in self._emulator]
@@ -140,12 +144,14 @@ class CkBackend(_CheckoutBackend):
         op, gfx = _key(job)
         check_settings(job.settings)
         engine = Engine.of(job.settings, op)
+        # Added arguments go into the recipe alone. They are not in the fingerprint, so they rebuild nothing.
         if engine.has_instances:
             added = split_option("arguments", self.context.options.get("arguments", ""))
             engine = replace(engine, arguments=(*engine.arguments, *added))
 
         source = engine.folder(checkout) / engine.source
         toolchain = toolchains.find(job, source, engine.libraries)
+        # Linking an empty program shows whether the libraries are installed.
         if engine.libraries:
             trial = toolchains.probe.ask(toolchain.compiler, EMPTY_PROGRAM, *toolchain.link_flags)
             if trial.code:

@@ -46,6 +46,7 @@ def read_compile_commands(path: Path, checkout: Path) -> list[RecordedCommand]:
                 commands[entry["file"]] = _without_instance(entry)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError("not a compilation database", Location(str(path))) from None
+    # Another checkout's commands would include that checkout's headers.
     of_checkout = [command for command in commands.values() if command.source.is_relative_to(checkout)]
     if not of_checkout:
         raise InputError(f"compiles no tile engine instance of {checkout}", Location(str(path)))

@@ -92,6 +92,7 @@ class _Reader:
                 self.faults.add(unknown("parameter", key, self.params), key.location)
             elif isinstance(node, Map) and node:
                 unused_inside = self._read_group(node, (*path, key))
+                # For `datatype: {values: ...}` the key to name is `datatype`, not `values`.
                 is_all_unused = unused_inside == list(node)
                 unused += [key] if is_all_unused else unused_inside
             elif isinstance(node, list) and node and all(map(self._is_point, node)):

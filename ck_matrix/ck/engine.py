@@ -93,6 +93,7 @@ class Engine:
             raise InputError(f"the ck back end does not know where {op} is built; add it to settings.ops")
         facts = {**settings["engine"], **settings["ops"][op]}
         name = Path(facts["directory"]).name
+        # Most file and variable names follow from the folder's name.
         for key, value in facts.items():
             if isinstance(value, str):
                 facts[key] = value.replace("{id}", name).replace("{ID}", name.upper())

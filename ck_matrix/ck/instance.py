@@ -88,6 +88,7 @@ def check_header(header: str, params: Mapping[str, Scalar], generator: str) -> l
 
     Returns the switches that are on in the target, and on which the header is silent.
     """
+    # One builder uses the same pipeline whichever is asked for.
     for written in _PIPELINE.findall(header):
         if written.lower() != params["pipeline"]:
             raise StepError(
@@ -130,7 +131,11 @@ class Instance:
 
     @property
     def trait(self) -> str:
-        return "_".join(f"{self.engine.labels.get(key, '')}{self.params[key]}" for key in self.engine.traits)
+        fields = []
+        for key in self.engine.traits:
+            # CK's names spell booleans as Python does: True and False.
+            fields.append(self.engine.labels.get(key, "") + str(self.params[key]))
+        return "_".join(fields)
 
     @property
     def stem(self) -> str:
@@ -148,8 +153,10 @@ class Instance:
     @property
     def hashed_params(self) -> dict[str, Scalar]:
         """The tile and the traits, under the keys that CK's sampler gives them."""
-        renamed = self.engine.hashed_as
-        return {renamed.get(key, key): self.params[key] for key in (*TILE_KEYS, *self.engine.traits)}
+        params = {}
+        for key in (*TILE_KEYS, *self.engine.traits):
+            params[self.engine.hashed_as.get(key, key)] = self.params[key]
+        return params
 
     @property
     def hash(self) -> str:
@@ -167,6 +174,7 @@ def covering_config(instances: Sequence[Instance], extras: Mapping[str, Scalar])
     """The smallest config whose cross product holds `instances`. They share an engine and unnamed params."""
     engine = instances[0].engine
     config: dict[str, Any] = {"tile_config": {}, "trait_config": {}, **extras}
+    # The targets' values win over the extras, which come from a config that may list others.
     config.update(instances[0].unnamed_params)
     for key in (*TILE_KEYS, *engine.traits):
         if key in engine.top_level:

@@ -29,6 +29,7 @@ _TIMEOUT_SECONDS = 300
 _AMD_VERSION = re.compile(r"AMD clang|/ROCm/|/RadeonOpenCompute/|\broc-\d")
 _SEARCH_LIST = re.compile(r'^#include "\.\.\." search starts here:$(.*?)^End of search list', re.M | re.S)
 _MISSING_FOLDER = re.compile(r'^ignoring nonexistent directory "(/.*)"$', re.M)
+# `-###` prints each word bare, or in quotes with backslash escapes.
 _WORD = re.compile(r'"((?:\\.|[^"\\\n])*)"|(\S+)')
 _log = logging.getLogger(__name__)
 
@@ -90,11 +91,12 @@ class CompilerProbe:
             answer = self.ask(*command, "-###", EMPTY_PROGRAM)
             if answer.code:
                 _log.warning("No build will be reused: with -###, %s ended with %s", command[0], answer)
-                return uuid.uuid4().hex
+                return uuid.uuid4().hex  # equal to no earlier identity
             words += _lasting_words(answer.output)
 
         # Among the files are the real compiler, the linker and the device libraries.
         files = [link_command[0], *words, *_static_libraries(words)]
+        # Some compilers pass a response file on without expanding it.
         for word in (*compile_command, *link_command):
             if word.startswith("@"):
                 files.append(word[1:])
@@ -102,11 +104,13 @@ class CompilerProbe:
         for pass_flags in self.passes(compile_command):
             files += prerequisites(self.ask(*compile_command, *pass_flags, "-M", EMPTY_PROGRAM).output)
 
+        # Some variables act inside the compiler, and leave no trace in the commands.
         variables = {name: os.environ[name] for name in variables_of_toolchain()}
         content = json.dumps([words, self._digest_files(files), variables], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
 
     def _preprocess(self, compile_command: Sequence[str], pass_flags: Sequence[str]) -> Finished:
+        # `-v` prints the search list. The dependencies go to a file, to keep them out of that output.
         return self.ask(*compile_command, *pass_flags, "-v", "-M", "-MF", "empty.d", EMPTY_PROGRAM)
 
     def _digest_files(self, words: Iterable[str]) -> dict[str, str]:

@@ -84,6 +84,7 @@ class Toolchain:
 
     def link(self, object_files: Sequence[str], output: str, folder: Path) -> None:
         step("the linker", [self.compiler, *object_files, *self.link_flags, "-o", output], folder)
+        # A run needs only the output, and the cache keeps whatever is left.
         for name in object_files:
             (folder / name).unlink()
 
@@ -109,6 +110,7 @@ class Toolchain:
         for name in names:
             # An absolute path stays as it is: `LINK/../x.h` is not `x.h`, and the link may be moved.
             path = Path(name) if name.startswith("/") else (build_folder / name).resolve()
+            # Generated files are no inputs. What the generator read is watched in their place.
             if not path.is_relative_to(build_folder):
                 inputs.files.add(path)
 
@@ -146,6 +148,7 @@ class ToolchainFinder:
         """`source` is the op's main source, by which a command of `compile_commands.json` is chosen."""
         settings, gfx = job.settings["compile"], coordinate(job.target.cell, "gfx")
         if self._recorded:
+            # CMake has done the probing already.
             recorded = choose_command(self._recorded, source, gfx)
             compiler = find_program("compiler", self._chosen_compiler or recorded.compiler)
             flags, probed = list(recorded.flags), []
@@ -155,8 +158,10 @@ class ToolchainFinder:
         if not self.probe.is_from_amd(compiler):
             for group in settings.get("amd_only", ()):
                 flags = _without(flags, group)
+        # The user's flags come after that, so they can put those back, and win over the settings'.
         flags += self._added_flags
 
+        # The compiler must work without the probed flags, or each of them would seem to be rejected.
         trial = self.probe.ask(compiler, *flags, "-c", EMPTY_PROGRAM)
         if trial.code:
             raise InputError(f"{compiler} cannot compile an empty file for {gfx}: {trial.complaint}")
@@ -218,5 +223,6 @@ def _launcher(options: Mapping[str, str]) -> tuple[str, ...]:
     if "launcher" in options:
         words = split_option("launcher", options["launcher"])
     else:
+        # CMake separates the words of a list with semicolons.
         words = list(filter(None, os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").split(";")))
     return (find_program("compiler launcher", words[0]), *words[1:]) if words else ()

@@ -30,6 +30,7 @@ _LONGEST_MESSAGE = 400
 def judge_benchmark(finished: Finished, sizes: Mapping[str, Scalar]) -> Verdict:
     """Judge a GEMM executable that was given `sizes`, `-verify=1` and `-json_output=true`."""
     output = finished.output
+    # This comes first: grouped ops print a verdict for each group, and one failure outweighs all else.
     if _WRONG.search(output):
         detail = re.search(r"^max err: .*", output, re.MULTILINE)
         return Verdict("wrong", f"CK's verification failed{f': {detail[0]}' if detail else ''}")
@@ -40,6 +41,7 @@ def judge_benchmark(finished: Finished, sizes: Mapping[str, Scalar]) -> Verdict:
         return _after_exception(gave_up[1])
     if finished.code:
         return _crashed(finished)
+    # A failure could stand in the part that was not kept.
     if finished.clipped:
         return _unrecognised(_TOO_LONG)
     if not _CORRECT.search(output):
@@ -52,6 +54,7 @@ def judge_benchmark(finished: Finished, sizes: Mapping[str, Scalar]) -> Verdict:
         reported_sizes = {key: report["problem"].get(key, size) for key, size in sizes.items()}
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         return _unrecognised("no JSON result")
+    # An op that does not know a size's flag may fall back to its default problem.
     for key, size in sizes.items():
         if str(reported_sizes[key]) != str(size):
             return _unrecognised(f"the result is for another problem, {reported_sizes}")
@@ -61,6 +64,7 @@ def judge_benchmark(finished: Finished, sizes: Mapping[str, Scalar]) -> Verdict:
 def judge_gtest(finished: Finished) -> Verdict:
     """Judge a GoogleTest program."""
     output = finished.output
+    # An exception fails the test too, so it is looked for first. It does not mean wrong numbers.
     if thrown := re.search(r'C\+\+ exception with description "(.*)', output):
         return _after_exception(thrown[1].partition('" thrown in')[0])
     if failed := re.search(r"^\[  FAILED  \] ([^\s,]+)", output, re.MULTILINE):
@@ -115,6 +119,7 @@ def judge_worker(finished: Finished, kernel: str, tolerance: float, refusals: Co
     if finished.clipped:
         return _unrecognised(_TOO_LONG)
     try:
+        # One request gets one answer. Anything else fails to unpack.
         (line,) = re.findall(r'^\{"idx": .*', finished.output, re.MULTILINE)
         answer = json.loads(line)
         if answer["kernel"] != kernel:
@@ -125,6 +130,7 @@ def judge_worker(finished: Finished, kernel: str, tolerance: float, refusals: Co
             return Verdict("refused" if is_refusal else "crashed", answer["error"][:_LONGEST_MESSAGE])
         if "verified" not in answer:
             return _unrecognised("no verification result")
+        # The figure is checked too, in case a worker ignores the tolerance that it was given.
         if answer["verified"] is not True or not answer["max_rel"] <= tolerance:
             return Verdict("wrong", f"max_rel is {answer['max_rel']:.3g}, and the tolerance {tolerance:g}")
         return Verdict("passed", metrics=_finite({"latency_ms": answer["ms"], "tflops": answer["tflops"]}))

@@ -29,6 +29,7 @@ def github_matrix(request: ExportRequest) -> str:
     size = max(request.targets_per_job, math.ceil(counts.total() / MOST_JOBS))
     while sum(math.ceil(count / size) for count in counts.values()) > MOST_JOBS:
         size += 1
+    # Each job runs `run --gfx DEVICE --shard I/N`, so it can be sent to a machine with that device.
     jobs = []
     for device, count in sorted(counts.items()):
         shards = math.ceil(count / size)

@@ -3,7 +3,6 @@
 import pytest
 
 from ck_matrix import InputError, Project
-from ck_matrix.api import exporting
 from tests.helpers import REPO
 
 FORMATS = ["ninja", "manifests", "budgets"]
@@ -28,20 +27,20 @@ def contents(folder):
 @pytest.mark.parametrize("name", FORMATS)
 def test_an_earlier_export_is_replaced_and_other_files_stay(project, plans, tmp_path, name):
     (tmp_path / "notes.txt").write_text("mine")
-    exporting.export(project, name, plans[0], out=tmp_path)
-    files = exporting.export(project, name, plans[1], out=tmp_path)
+    project.export(name, plans[0], out=tmp_path)
+    files = project.export(name, plans[1], out=tmp_path)
     assert contents(tmp_path) == {**files, "notes.txt": "mine"}
 
 
 @pytest.mark.parametrize("foreign_text", ["mine", "12", '{"tile_config": {}, "trait_config": {}}'])
 @pytest.mark.parametrize("name", FORMATS)
 def test_any_foreign_file_stops_the_export_before_it_writes(project, plans, tmp_path, name, foreign_text):
-    for number, file in enumerate(exporting.export(project, name, plans[0])):
+    for number, file in enumerate(project.export(name, plans[0])):
         out = tmp_path / str(number)
         (out / file).parent.mkdir(parents=True)
         (out / file).write_text(foreign_text)
         with pytest.raises(InputError) as caught:
-            exporting.export(project, name, plans[0], out=out)
+            project.export(name, plans[0], out=out)
         assert str(caught.value) == (
             f"{out / file}: is not from an earlier export; choose another --out, or replace it with --force"
         )

@@ -11,7 +11,6 @@ import subprocess
 import pytest
 
 from ck_matrix import Project
-from ck_matrix.api import exporting
 from ck_matrix.export.formats import export_formats
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.targets import Cell, Target
@@ -90,7 +89,7 @@ def bundled_project():
 
 
 def export(name, plan):
-    return exporting.export(bundled_project(), name, plan, commit="abc123")
+    return bundled_project().export(name, plan, commit="abc123")
 
 
 def plan_of(targets, backend="ck", device_axis="gfx"):

@@ -78,7 +78,8 @@ def test_an_axis_that_no_op_has_keeps_its_codes(export):
 
 def test_a_filter_on_values_is_refused(export):
     done = export({"kind": FORMAT, "speed": SPEED}, OPS, "--where", "kind=wide")
-    assert (done.exit_code, done.stdout) == (2, "")
+    assert done.exit_code == 2
+    assert done.stdout == ""
     assert done.stderr == "error: a C header holds whole axes, so it takes no plan and no filter but --op\n"
 
 
@@ -138,7 +139,8 @@ def test_every_collision_of_names_is_reported(export):
 def test_codes_that_check_rejects_are_not_written(export):
     speed = {"codes": {"prefix": "SPEED"}, "values": {"fast": {"code": 8}, "quick": {"code": 8}}}
     done = export({"kind": FORMAT, "speed": speed}, OPS)
-    assert (done.exit_code, done.stdout) == (2, "")
+    assert done.exit_code == 2
+    assert done.stdout == ""
     assert [line.split(": ", 3)[3] for line in done.stderr.splitlines()] == [
         "the code 0x8 of quick is also that of fast",
         "in copy, the codes of kind and speed share the bits 0x8",

@@ -4,7 +4,6 @@ import random
 import pytest
 
 from ck_matrix import InputError, Project
-from ck_matrix.api import exporting
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.targets import Cell, Target
 from tests.helpers import REPO
@@ -21,7 +20,7 @@ def github_matrix():
             for number in range(count):
                 targets.append(Target(f"{gfx}-{number}", "any", Cell.of("op", {"gfx": gfx}), {}))
         plan = Plan("any", "daily", "2026-06-15", 7, ("gfx",), "gfx", tuple(targets))
-        return exporting.export(project, "github", plan, per_job=per_job)
+        return project.export("github", plan, per_job=per_job)
 
     return of_counts
 

@@ -50,6 +50,7 @@ def compare_with_builders(
     if not calls:
         raise InputError("the selection has no supported cell whose builder could be asked")
     findings = []
+    # Each call is a process of its own, so threads are enough to use all cores.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for call, listed in zip(calls, pool.map(_list_instances, calls), strict=True):
             values = tuple(filter(None, map(call.cell.get, resolver.matrix.axes)))
@@ -104,7 +105,7 @@ def _is_duplicate(engine: Engine, trait: str) -> bool:
     """A builder may list both values of a trait that it ignores. Only the fixed one stands for a kernel."""
     # Fields are paired from the right, since a pipeline's name may hold an underscore.
     fields = dict(zip(reversed(engine.traits), reversed(trait.split("_")), strict=False))
-    return any(fields.get(name, str(value)) != str(value) for name, value in engine.fixed.items())
+    return any(name in fields and fields[name] != str(value) for name, value in engine.fixed.items())
 
 
 def _differences(

@@ -140,7 +140,8 @@ def _read_commands(checkout: Path, path: Path) -> list[_Command]:
     text = _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
     commands = []
     for match in _COMMAND.finditer(text):
-        if arguments := [word.strip('"') for word in _ARGUMENT.findall(match[2])]:
+        arguments = [word.strip('"') for word in _ARGUMENT.findall(match[2])]
+        if arguments:
             line = text.count("\n", 0, match.start()) + 1
             commands.append(_Command(match[1].lower(), arguments, Location(name, line)))
     return commands
@@ -190,7 +191,7 @@ def _keeps_the_gpu(body: Sequence[_Command]) -> bool:
 
 def _patterns_of(condition: _Command) -> Iterator[str]:
     """Each REGEX of `target MATCHES REGEX` in a condition, unless NOT stands before it."""
-    words = ["", *condition.arguments]
+    words = ["", *condition.arguments]  # so that the first word has one before it
     for position in range(1, len(words) - 2):
         if words[position : position + 2] == ["target", "MATCHES"] and words[position - 1] != "NOT":
             try:
@@ -204,7 +205,7 @@ def _builder_choices(builder: Path) -> dict[str, tuple[str, ...]]:
     """Each flag whose `choices` are written out. A builder that is missing or broken tells nothing."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+            warnings.simplefilter("ignore")  # such as for an invalid escape in the builder
             tree = ast.parse(read_bytes(builder))
     except (InputError, SyntaxError, ValueError):
         return {}

@@ -96,6 +96,7 @@ class _OpComparison:
         )
         accepted = self._as_matrix_values(axis, self.actual.builder_choices.get(flag, ()))
 
+        # A builder that lists no `choices` may take anything.
         rejected = [value for value in claimed if accepted and value not in accepted]
         not_asked_for = []
         for cell, standing in self.cells.items():
@@ -124,6 +125,7 @@ class _OpComparison:
         yield from self._report("not-buildable", "gfx", barred, reason, gpus.location)
 
         known = self.matrix.axes["gfx"].values if "gfx" in self.matrix.axes else ()
+        # A family counts as claimed when one of its GPUs is.
         unclaimed = []
         for gfx in filter(gpus.allows, (*known, *gpus.named_gpus())):
             if {gfx, *self.gpu_families.get(gfx, ())}.isdisjoint(claimed):

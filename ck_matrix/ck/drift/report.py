@@ -67,8 +67,12 @@ class DriftReport:
     def to_text(self) -> str:
         lines = []
         for kind, heading in _HEADINGS.items():
-            if found := [f"  {finding}" for finding in self.findings if finding.kind == kind]:
-                lines += [f"{heading}:", *found, ""]
+            found = [finding for finding in self.findings if finding.kind == kind]
+            if found:
+                lines.append(f"{heading}:")
+                for finding in found:
+                    lines.append(f"  {finding}")
+                lines.append("")
         listed = f" and its builders' lists for {self.cells_listed} cells" if self.cells_listed else ""
         outcome = {0: "No drift", 1: "1 difference"}.get(self.count, f"{self.count} differences")
         return "\n".join([*lines, f"{outcome} from the {self.engines} engines of {self.checkout}{listed}.\n"])

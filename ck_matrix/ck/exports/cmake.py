@@ -53,6 +53,7 @@ def cmake_commands(request: ExportRequest) -> str:
     for gfx, cells in sorted(cells_by_gfx.items()):
         options = _base_options(selection, gfx, cells)
         lists = _list_options(selection, cells)
+        # A note's list is joined with the cells' values. Any other option it simply sets.
         for name, needed in _needed_options(selection, cells).items():
             options[name] = _union([needed, lists[name]]) if name in lists else needed
         script.append(_command(f'cmake -G Ninja -S "$CK_ROOT" -B build-{gfx}', _defines(options)))
@@ -107,7 +108,9 @@ def is_ninja_export(path: Path) -> bool:
 
 
 def _base_options(selection: CkSelection, gfx: str, cells: Sequence[Cell]) -> dict[str, str]:
-    options = {name: spell(value) for name, value in selection.settings["cmake"]["options"].items()}
+    options = {}
+    for name, value in selection.settings["cmake"]["options"].items():
+        options[name] = spell(value)
     options["GPU_TARGETS"] = gfx
     # An op that is left on configures its whole default space. An empty list of dtypes switches it off.
     for engine in selection.engines.values():

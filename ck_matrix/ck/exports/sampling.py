@@ -33,8 +33,11 @@ def manifests(request: ExportRequest) -> dict[str, str]:
         entries = []
         for instance in instances:
             params = instance.hashed_params
-            listed = {key: params[key] for key in _LISTED if key in params}
-            entries.append({"instance_hash": instance.hash, **where, **listed, **origin})
+            entry: dict[str, object] = {"instance_hash": instance.hash, **where}
+            for key in _LISTED:
+                if key in params:
+                    entry[key] = params[key]
+            entries.append({**entry, **origin})
         manifest = {"version": "1.0", **where, **origin, "instance_count": len(entries), "instances": entries}
         files["{arch}/chosen_instances_{op}_{dtype}_{layout}.json".format(**where)] = as_json(manifest)
     return files

@@ -60,7 +60,10 @@ class CkSelection:
         if outdated := cells - self.needs.keys():
             raise InputError(f"the plan has {min(outdated)}, which the matrix does not support; sample again")
         ops = {cell.op for cell in cells}
-        left_out = sorted(op for op in ops if op not in self.engines or not fits_format(self.engines[op]))
+        left_out = []
+        for op in sorted(ops):
+            if op not in self.engines or not fits_format(self.engines[op]):
+                left_out.append(op)
         if len(left_out) == len(ops):
             raise InputError("the selection holds nothing that this format can express")
         if left_out:

@@ -63,6 +63,7 @@ class Recipe(abc.ABC):
         step(script.name, [self.python, SCRIPTS / "list_reads.py", listing.name, script, *arguments], folder)
         names = json.loads(listing.read_bytes())
         listing.unlink()
+        # The list also has Python's library and what the script wrote, which are left out.
         for path in map(Path, names):
             is_in_checkout = path.is_relative_to(self.checkout) and not path.is_relative_to(folder.resolve())
             if is_in_checkout and path.is_file():

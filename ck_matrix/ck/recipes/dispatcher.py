@@ -95,7 +95,7 @@ class DispatcherRecipe(Recipe):
         return VARIANTS[self.variant_name]
 
     def required_files(self, job: Job) -> list[Path]:
-        self.kernel_name(job.target)
+        self.kernel_name(job.target)  # raises if CK has no name for the target
         files = [self.checkout / _GENERATOR, self.checkout / _BRIDGE, *self._sources()]
         return [*files, self._worker()]
 
@@ -108,6 +108,7 @@ class DispatcherRecipe(Recipe):
             raise InputError(f"{target.cell}: CK's dispatcher cannot build a kernel with permute_n")
         traits = "_".join(str(params[key]) for key in _TRAITS)
         suffix = self.variant.suffix.format_map(self.variant.fusion)
+        # The atomic strategy is the one without a suffix.
         if is_stream_k and params["reduction_strategy"] != "atomic":
             suffix += f"_{params['reduction_strategy']}"
         dtype = coordinate(target.cell, "dtype")
@@ -136,6 +137,7 @@ class DispatcherRecipe(Recipe):
             "verify_tol": self.tolerance,
             **self._problem_request(job.target, problem),
         }
+        # The workers find CK's bridge through this variable alone.
         python_path = os.pathsep.join([str((self.checkout / _BRIDGE).parent), str(self.checkout / _WORKERS)])
         worker = ["env", f"GEMM_PYPATH={python_path}", *self.emulator, self.python, str(self._worker())]
         finished = execute([*_WITH_STDIN, json.dumps(request), *worker], scratch)
@@ -171,6 +173,7 @@ class DispatcherRecipe(Recipe):
         }
         for operand in "abc":
             config["trait_config"][f"vector_size_{operand}"] = [0]  # the native width
+        # Without its section, the generator would use its defaults for the variant.
         if self.variant_name == "stream_k":
             config["streamk_config"] = {"reduction_strategy": [params["reduction_strategy"]]}
         elif self.variant_name == "multi_d":
@@ -190,6 +193,7 @@ class DispatcherRecipe(Recipe):
                 "layout": self._layout(target),
             }
         request: dict[str, Any] = {"problem": {"M": m, "N": n, "K": k}}
+        # Its worker makes the reference from these, and does not read them off the name.
         if self.variant_name == "multi_abd":
             request |= {"layout4": self._layout(target), **self.variant.fusion}
         return request

@@ -32,7 +32,7 @@ _DRIVERS_COMPILERS = ("/opt/rocm/bin/hipcc", "/usr/bin/hipcc", "hipcc")
 
 class FmhaRecipe(EngineRecipe):
     def required_files(self, job: Job) -> list[Path]:
-        coordinate(job.target.cell, "dtype")
+        coordinate(job.target.cell, "dtype")  # raises if it is no plain word
         copied = [self.checkout / folder for folder in self.engine.copied]
         return [self.engine_folder / self.engine.script, self.engine_folder / self.engine.config, *copied]
 
@@ -46,6 +46,7 @@ class FmhaRecipe(EngineRecipe):
         parts = [*super().fingerprint(probe), list(map(str, self._sources()))]
         for name in _DRIVERS_COMPILERS:
             if hipcc := shutil.which(name):
+                # Its flags are in the driver's files. Only the GPU is added, lest hipcc look for one.
                 gfx_flags = [flag for flag in self.toolchain.flags if flag.startswith("--offload-arch=")]
                 return [*parts, probe.identity([hipcc, *gfx_flags], [hipcc, *gfx_flags])]
         return parts
@@ -56,6 +57,7 @@ class FmhaRecipe(EngineRecipe):
         try:
             finished = step(self.engine.script, [*self._command(job, folder), "--compile-only"], folder)
         finally:
+            # The folder may move to another machine, where the links would lead nowhere.
             for link in links:
                 link.unlink()
         # Older drivers exit 0 when kernels fail to compile, and all do when there is none.
@@ -72,7 +74,7 @@ class FmhaRecipe(EngineRecipe):
         try:
             report = read_json(report_file)
         except InputError:
-            report = None
+            report = None  # the driver died, and its exit status says more
         return judge_sweep(finished, report, self.engine.max_err)
 
     def _command(self, job: Job, folder: Path) -> list[str | Path]:

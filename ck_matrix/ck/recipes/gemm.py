@@ -38,7 +38,7 @@ def builder_arguments(engine: Engine, cell: Cell, needs: Mapping[str, str]) -> l
 
 class GemmRecipe(EngineRecipe):
     def required_files(self, job: Job) -> list[Path]:
-        Instance.of(self.engine, job.target)
+        Instance.of(self.engine, job.target)  # raises if CK has no name for the target
         return [self.engine_folder / self.engine.script, self.engine_folder / self.engine.source]
 
     def build(self, job: Job, folder: Path) -> Built:
@@ -49,6 +49,7 @@ class GemmRecipe(EngineRecipe):
         for switch in check_header(header, instance.params, self.engine.script):
             self._check_switch_has_effect(switch, instance, header, job)
 
+        # As in CK's CMake, the header is both forced in and named in a macro, since sources use either.
         flags = [f"-I{self.engine_folder}", "-I.", "-include", instance.header]
         if self.engine.header_macro:
             flags.append(f'-D{self.engine.header_macro}="{instance.header}"')

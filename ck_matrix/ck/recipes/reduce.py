@@ -19,7 +19,7 @@ __all__ = ["ReduceRecipe"]
 
 class ReduceRecipe(EngineRecipe):
     def required_files(self, job: Job) -> list[Path]:
-        coordinate(job.target.cell, "dtype")
+        coordinate(job.target.cell, "dtype")  # raises if it is no plain word
         return [self.engine_folder / self.engine.script, self.engine_folder / self.engine.config]
 
     def build(self, job: Job, folder: Path) -> Built:
