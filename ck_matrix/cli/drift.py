@@ -33,12 +33,10 @@ def drift(
     format_: str,
 ) -> None:
     """Compare the matrix with a CK checkout: claimed but not buildable, and buildable but not claimed."""
-    from ck_matrix.api import exporting
-
     if config and not against_builder:
         raise click.UsageError("--config counts only with --against-builder")
-    report = exporting.drift(
-        project, ck_root, where=where, backend=backend, against_builder=against_builder, config=config
+    report = project.drift(
+        ck_root, where=where, backend=backend, against_builder=against_builder, config=config
     )
     emit(report.to_json() if format_ == "json" else report.to_text(), None)
     if report.count:

@@ -45,12 +45,9 @@ def export(
     per_job: int,
     where: dict[str, list[str]],
 ) -> None:
-    from ck_matrix.api import exporting
-
     if str(out) == "-":
         out = None
-    output = exporting.export(
-        project,
+    output = project.export(
         format_,
         plan_file,
         out=out,
