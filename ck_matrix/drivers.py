@@ -62,6 +62,8 @@ class Driver:
 
     It may look at files, but it starts no program.
     """
+    checkout_option: str | None = None
+    """The option that names that checkout. `bisect` and `compare` set it to a copy of another commit."""
 
 
 def declared_drivers() -> dict[str, Driver]:

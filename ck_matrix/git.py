@@ -1,4 +1,7 @@
-"""All calls of git. They only read, and leave the working tree and the index alone."""
+"""All calls of git. They only read the user's repository: its working tree, index and refs stay as they are.
+
+`check_out_copy` writes, but only into a folder of the caller's.
+"""
 
 from __future__ import annotations
 
@@ -13,11 +16,25 @@ from pathlib import Path
 from ck_matrix.errors import InputError, Location
 from ck_matrix.files import MAX_FILE_BYTES
 
-__all__ = ["Changes", "CommitTree", "changes_since", "find_commit", "head_of", "merge_base", "unknown_ref"]
+__all__ = [
+    "Changes",
+    "CommitTree",
+    "changes_since",
+    "check_out_copy",
+    "commits_between",
+    "find_commit",
+    "head_of",
+    "is_ancestor",
+    "merge_base",
+    "subject_of",
+    "top_of",
+    "unknown_ref",
+]
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "origin/develop", "main", "master", "develop")
 _DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
 _LINK = "120000"
+_SUBMODULE = "160000"
 
 
 def _git(folder: Path, *words: str) -> bytes | None:
@@ -139,3 +156,69 @@ class CommitTree:
 
     def label(self, name: str) -> str:
         return f"{self._commit[:8]}:{name}"
+
+
+def top_of(folder: Path) -> Path:
+    """The top of the working tree that holds `folder`."""
+    return Path(_line(folder, "rev-parse", "--show-toplevel") or folder).resolve()
+
+
+def is_ancestor(folder: Path, older: str, newer: str) -> bool:
+    return _git(folder, "merge-base", "--is-ancestor", older, newer) is not None
+
+
+def subject_of(folder: Path, commit: str) -> str:
+    """The first line of its message."""
+    subject = _git(folder, "log", "-1", "--no-show-signature", "--format=%s", commit, "--") or b""
+    return subject.decode(errors="replace").strip()
+
+
+def commits_between(folder: Path, older: str, newer: str) -> dict[str, list[str]]:
+    """The commits that `newer` has and `older` lacks, each with its parents. Parents come first."""
+    listing = _line(folder, "rev-list", "--topo-order", "--reverse", "--parents", newer, f"^{older}", "--")
+    parents = {}
+    for line in (listing or "").splitlines():
+        commit, *of_commit = line.split()
+        parents[commit] = of_commit
+    return parents
+
+
+def check_out_copy(top: Path, commit: str, copy: Path) -> None:
+    """Make the folder `copy` hold `commit` of the repository at `top`, and nothing else.
+
+    The copy is a repository of its own that borrows the objects, so nothing is fetched and the original never
+    learns of it. A submodule is filled in the same way, if the original has it and its commit.
+    """
+    if not (copy / ".git").exists():
+        copy.mkdir(parents=True, exist_ok=True)
+        hashes = _line(top, "rev-parse", "--show-object-format")
+        _git_in_copy(copy, "init", "--quiet", "--template=", f"--object-format={hashes}")
+        objects = top / (_line(top, "rev-parse", "--git-path", "objects") or "")
+        (copy / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        if _is_shallow(top):
+            shutil.copy(top / (_line(top, "rev-parse", "--git-path", "shallow") or ""), copy / ".git")
+    # What the last commit's builds left behind must not serve this one.
+    _git_in_copy(copy, "checkout", "--quiet", "--force", "--detach", commit)
+    _git_in_copy(copy, "clean", "--quiet", "-ffdx")
+
+    for entry in os.fsdecode(_git_in_copy(copy, "ls-tree", "-rdz", commit)).split("\0"):
+        details, _, name = entry.partition("\t")
+        if not details.startswith(_SUBMODULE):
+            continue
+        pinned = details.split()[2]
+        if (top / name / ".git").exists() and find_commit(top / name, pinned):
+            check_out_copy(top / name, pinned, copy / name)
+        else:  # left empty, so that a build which needs it fails and does not take another commit's
+            shutil.rmtree(copy / name)
+            (copy / name).mkdir()
+
+
+def _git_in_copy(copy: Path, *words: str) -> bytes:
+    # Inside a hook, git's variables name the user's repository and index, which must not be written.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    command = ["git", "-C", str(copy), "-c", f"core.hooksPath={os.devnull}", *words]
+    finished = subprocess.run(command, capture_output=True, check=False, env=environment)
+    # A checkout can succeed although it could not read a file, as in a partial clone.
+    if finished.returncode or b"unable to read" in finished.stderr:
+        raise InputError(f"git cannot copy the commit: {finished.stderr.decode(errors='replace').strip()}")
+    return finished.stdout

@@ -20,6 +20,7 @@ from ck_matrix.run.options import RunOptions
 
 if TYPE_CHECKING:
     from ck_matrix.ck.drift import DriftReport
+    from ck_matrix.commits.comparison import Comparison
     from ck_matrix.history.report import HistoryOverview
     from ck_matrix.review.check.findings import LintFinding
     from ck_matrix.review.diff.difference import Difference
@@ -175,6 +176,29 @@ class Project(Workspace):
 
         return history(self, backend, where, days=days, date=date, config=config, history_file=history_file)
 
+    # Other commits
+
+    def compare(
+        self,
+        base: PathLike,
+        head: PathLike,
+        *,
+        tier: str | None = None,
+        budget: int | None = None,
+        plan: Plan | PathLike | None = None,
+        targets: Sequence[str] = (),
+        backend: str | None = None,
+        where: Where | None = None,
+        threshold: float | None = None,
+        options: RunOptions | None = None,
+    ) -> Comparison:
+        """Statuses and speed of two git refs or two run folders. `threshold` is a fraction, such as 0.02."""
+        from ck_matrix.api.comparing import TargetChoice, compare
+
+        plan = plan if plan is None or isinstance(plan, Plan) else Plan.load(plan)
+        choice = TargetChoice(plan, targets, tier, budget, backend, where or {})
+        return compare(self, base, head, choice, threshold, options or RunOptions())
+
     # Pages
 
     def render(self, format: str = "markdown") -> str:
@@ -196,6 +220,33 @@ class Project(Workspace):
         from ck_matrix.api.rendering import stale_lines
 
         return stale_lines(self, out, format)
+
+    def status_page(
+        self,
+        format: str = "markdown",
+        *,
+        backend: str | None = None,
+        date: datetime.date | None = None,
+        history_file: PathLike | None = None,
+    ) -> str:
+        """Each supported cell with its evidence as of `date` (today in UTC), as `markdown` or `html`."""
+        from ck_matrix.api.history import status_page
+
+        return status_page(self, format, backend=backend, date=date, history_file=history_file)
+
+    def write_status_page(
+        self,
+        out: PathLike | None = None,
+        format: str | None = None,
+        *,
+        backend: str | None = None,
+        history_file: PathLike | None = None,
+        force: bool = False,
+    ) -> Path:
+        """Write that page to `out`, or to `reports/status.md`."""
+        from ck_matrix.api.history import write_status_page
+
+        return write_status_page(self, out, format, backend=backend, history_file=history_file, force=force)
 
     # Reviewing
 

@@ -40,8 +40,12 @@ DRIVER = Driver(
         ),
     ),
     find_checkout=named_checkout,
+    checkout_option=_CK_ROOT.name,
 )
 
 DISPATCHER_DRIVER = Driver(
-    backend="ck_matrix.ck.backend:CkDispatcherBackend", options=(_CK_ROOT,), find_checkout=named_checkout
+    backend="ck_matrix.ck.backend:CkDispatcherBackend",
+    options=(_CK_ROOT,),
+    find_checkout=named_checkout,
+    checkout_option=_CK_ROOT.name,
 )

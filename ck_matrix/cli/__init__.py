@@ -27,6 +27,7 @@ _MODULES = {
     "diff": "diff",
     "explain": "explain",
     "triage": "triage",
+    "compare": "compare",
     "history": "history",
     "init": "init",
     "import": "importing",
