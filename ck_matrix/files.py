@@ -187,9 +187,11 @@ def is_generated_folder(path: Path) -> bool:
     return os.path.exists(path / CACHE_TAG) or os.path.exists(path / "pyvenv.cfg")  # noqa: PTH110  (never raises)
 
 
-def walk_files(folder: Path) -> Iterator[Path]:
-    """Every file below a folder, outside generated folders. Links to folders are not followed."""
+def walk_files(folder: Path, *, with_folder_links: bool = False) -> Iterator[Path]:
+    """Every file below a folder, outside generated folders. Links to folders are never followed."""
     for top, folders, names in os.walk(folder):
+        if with_folder_links:
+            names += [name for name in folders if Path(top, name).is_symlink()]
         folders[:] = sorted(name for name in folders if not is_generated_folder(Path(top, name)))
         for name in sorted(names):
             yield Path(top, name)

@@ -29,6 +29,7 @@ __all__ = [
     "subject_of",
     "top_of",
     "unknown_ref",
+    "visible_files",
 ]
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "origin/develop", "main", "master", "develop")
@@ -89,6 +90,11 @@ def changes_since(folder: Path, commit: str) -> Changes:
     if tracked is None or untracked is None:
         raise InputError(f"git cannot list the changes in {top}")
     return Changes(top, _names(tracked), _names(untracked))
+
+
+def visible_files(folder: Path) -> set[str]:
+    """The files below a folder, by their names from it, that are tracked or at least not ignored."""
+    return set(_names(_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard") or b""))
 
 
 def _names(listing: bytes) -> tuple[str, ...]:

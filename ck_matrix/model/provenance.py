@@ -35,6 +35,8 @@ class CodeState:
     """Digests of the environment variables that builds and tests may read. Their values are never stored."""
     options: Mapping[str, str]
     """The driver's options, without those that only say where to run."""
+    unversioned: Mapping[str, str] = field(default_factory=dict)
+    """Digests of the ignored sources, the programs and the outside headers that the commands lead to."""
 
     def difference(self, other: CodeState, *, same_machines: bool = True) -> str:
         """What differs, in words; nothing if the two are one state.
@@ -43,20 +45,23 @@ class CodeState:
         """
         if self.digest != other.digest:
             return f"the files differ: {_differing(self.files, other.files) or 'some that are not listed'}"
-        # A shard knows only the tools that its own targets need.
-        shared = self.tools.keys() & other.tools.keys()
         parts = {
             "the options differ": (self.options, other.options),
-            "the tools differ": (
-                {name: self.tools[name] for name in shared},
-                {name: other.tools[name] for name in shared},
-            ),
+            # A shard knows only the tools that its own targets need.
+            "the tools differ": _shared(self.tools, other.tools),
             "the environment differs": (self.variables, other.variables),
+            # A build may generate an ignored source, which the run did not have when it began.
+            "files outside git differ": _shared(self.unversioned, other.unversioned),
         }
         for what, (ours, theirs) in parts.items():
             if same_machines and ours != theirs:
                 return f"{what}: {_differing(ours, theirs)}"
         return ""
+
+
+def _shared(ours: Mapping[str, str], theirs: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    names = ours.keys() & theirs.keys()
+    return {name: ours[name] for name in names}, {name: theirs[name] for name in names}
 
 
 def _differing(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str:

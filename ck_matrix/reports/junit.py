@@ -30,6 +30,8 @@ def junit_xml(results: Results) -> Iterator[bytes]:
         by_op[result.target.cell.op].append(result)
     cases = _cases_that_fit(results, MAX_JUNIT_BYTES - _BYTES_FOR_A_SUITE * (len(by_op) + 1))
     name, objections = f"{results.backend} {results.tier} {results.date}", results.objections
+    if results.interrupted:
+        objections.append(f"The run was interrupted: {results.stopped}.")
     yield b'<?xml version="1.0" encoding="utf-8"?>\n'
     yield f"<testsuites name={_quoted(name)} {_totals(results.results, len(objections))}>\n".encode()
     for op, members in sorted(by_op.items()):
@@ -94,7 +96,7 @@ def _case_of(results: Results, result: Result, log: str) -> bytes:
         outcome = f"<system-out>{escape(printable(where))}</system-out>"
     else:
         message = {
-            "built": "built, with nowhere to run",
+            "built": f"not run: {result.not_run or 'there was nowhere to run it'}",
             "known-failure": f"known failure {result.known_failure}: {result.error}",
             "unexpected-pass": f"passed, though {result.known_failure} says that it fails",
         }.get(result.status, result.error)

@@ -170,8 +170,11 @@ class BuildCache:
         """The paths below a folder by their last part. It is read once in a run."""
         if folder not in self._listings:
             listing = defaultdict(list)
-            for path in walk_files(Path(folder)):
-                listing[path.name].append(str(path))
+            for path in walk_files(Path(folder), with_folder_links=True):
+                # A link that is turned to another of these folders gives old files new paths.
+                is_alias = path.is_dir() and path.resolve().is_relative_to(Path(folder).resolve())
+                for file in walk_files(path) if is_alias else [path]:
+                    listing[file.name].append(str(file))
             self._listings[folder] = dict(listing)
         return self._listings[folder]
 

@@ -30,11 +30,11 @@ from ck_matrix.model.targets import Job, Target
 from ck_matrix.resolve.jobs import make_jobs
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.run.folder import RunFolder
-from ck_matrix.run.journal import Journal
+from ck_matrix.run.journal import Journal, JournalHeader, read_header
 from ck_matrix.run.judging import after_retry, against_known
 from ck_matrix.run.local import LocalPool
 from ck_matrix.run.options import RunOptions
-from ck_matrix.run.provenance import Provenance, provenance_of
+from ck_matrix.run.provenance import is_still_at, provenance_of
 from ck_matrix.run.shards import shard_of
 from ck_matrix.run.stopping import STOP_SIGNALS, Stop, watching
 
@@ -97,7 +97,7 @@ class Execution(contextlib.ExitStack):
         self.enter_context(watching(self._stop))
 
     def open(self, folder: RunFolder, *, resume: bool) -> Journal:
-        state = self._provenance()
+        state = provenance_of(self._matrix, self._plan.backend, self._backend, self._pool.tool_versions())
         run = dataclasses.replace(
             new_run(self._plan),
             commit=state.commit,
@@ -111,10 +111,8 @@ class Execution(contextlib.ExitStack):
         journal = Journal.resume(folder, run) if resume else None
         if journal is None:
             return Journal.begin(folder, run, self._options.only)
-        if not self._options.build_only:  # what was only built because that was asked for, is not done
-            for result in list(journal.results.values()):
-                if result.not_run_cause == "build-only":
-                    del journal.results[result.target.id]
+        if not self._options.build_only:
+            self._forget_what_may_run_now(journal, read_header(folder.path))
         if self._options.progress:
             left = len(self._left(journal))
             rest = (
@@ -137,8 +135,9 @@ class Execution(contextlib.ExitStack):
 
         run, reason = journal.run, self._stop.reason if self._left(journal) else None
         if run.commit and not run.uncommitted:  # the code may have been edited while it was being tested
-            now = self._provenance()
-            run = dataclasses.replace(run, uncommitted=now.uncommitted or now.commit != run.commit)
+            run = dataclasses.replace(
+                run, uncommitted=not is_still_at(run.commit, self._matrix, self._backend)
+            )
         return dataclasses.replace(
             run,
             results=tuple(
@@ -147,6 +146,16 @@ class Execution(contextlib.ExitStack):
             stopped=reason.text if reason else None,
             interrupted=bool(reason and reason.is_interruption),
         )
+
+    def _forget_what_may_run_now(self, journal: Journal, header: JournalHeader | None) -> None:
+        """A target that was only built is not done, unless it still has nowhere to run."""
+        causes = {"build-only"}
+        has_moved = header and header.settings and header.settings.options != self._options.settings
+        if has_moved or not any(result.was_executed for result in journal.results.values()):
+            causes.add("no-device")  # other devices are named, or the lost ones may be back
+        for result in list(journal.results.values()):
+            if result.not_run_cause in causes:
+                del journal.results[result.target.id]
 
     def _adjusted(self, job: Job) -> Job:
         options, is_known = self._options, job.target.id in self._work.known_failures
@@ -158,9 +167,6 @@ class Execution(contextlib.ExitStack):
             run_timeout=options.run_timeout or job.run_timeout,
             tries_every_problem=is_known,
         )
-
-    def _provenance(self) -> Provenance:
-        return provenance_of(self._matrix, self._plan.backend, self._backend, self._pool.tool_versions())
 
     def _left(self, journal: Journal) -> list[Job]:
         return [job for job in self._jobs if job.target.id not in journal.results]

@@ -156,5 +156,9 @@ def _check_same_code(header: JournalHeader, run: Results) -> None:
         raise ChangedCodeError(
             f"this run began on commit {was}, and the code is now at {now}; go back or start anew"
         )
+    if header.code is None and run.uncommitted:  # the first release recorded nothing but the commit
+        raise ChangedCodeError(
+            "this run's journal cannot vouch for uncommitted changes; stash them or start anew"
+        )
     if header.code and run.code and (difference := header.code.difference(run.code)):
         raise ChangedCodeError(f"since this run began, {difference}; go back or start anew")

@@ -80,6 +80,8 @@ def after_retry(result: Result, earlier: Result | None) -> Result:
         return result
     if result.status == "skipped" or (result.status == "built" and earlier.runs):
         return earlier  # a retry that ran nothing proves nothing
+    if not (result.failed or result.verified) and earlier.ran_on not in (None, result.ran_on):
+        return earlier  # nor does a pass on the interpreter clear a failure on the GPU
     attempt = earlier.attempts + 1
     runs = (*earlier.runs, *(dataclasses.replace(run, attempt=attempt) for run in result.runs))
     return dataclasses.replace(

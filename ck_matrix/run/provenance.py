@@ -12,13 +12,15 @@ from pathlib import Path
 from ck_matrix import git
 from ck_matrix.backends.environment import rocm_version, variables_named_in, variables_of_toolchain
 from ck_matrix.backends.protocol import Backend
-from ck_matrix.files import MAX_FILE_BYTES, file_digest, walk_files
+from ck_matrix.files import file_digest, walk_files
+from ck_matrix.load.matrix import matrix_files
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.provenance import CodeState
 from ck_matrix.resolve.sources import words_of
 from ck_matrix.review.relevance import Relevance
+from ck_matrix.run.surroundings import is_text, surroundings_of
 
-__all__ = ["Checkout", "Provenance", "checkout_at", "provenance_of"]
+__all__ = ["Checkout", "Provenance", "checkout_at", "is_still_at", "provenance_of"]
 
 _MOST_FILES_LISTED = 200
 _BUILD_FILES = ("Makefile", "makefile", "GNUmakefile", "BUILD", "SConstruct")
@@ -54,7 +56,7 @@ def provenance_of(matrix: Matrix, name: str, backend: Backend, tools: Mapping[st
     words = {word for space in spaces for word in words_of(space.settings)}
     # What the matrix names counts even where git ignores it.
     declared = {source for space in spaces for source in space.sources}
-    named = {path for path in _files_named_by(words, root) if _is_text(root / path)}
+    named = {path for path in _files_named_by(words, root) if is_text(root / path)}
 
     relevance = Relevance(matrix, root)
     commit, files = _state_of(tested, relevance)
@@ -63,10 +65,11 @@ def provenance_of(matrix: Matrix, name: str, backend: Backend, tools: Mapping[st
         root_commit, of_root = _state_of(root, relevance)
         files |= {f"root:{path}": digest for path, digest in of_root.items()}
         files["root:commit"] = root_commit or ""
-    digests = {path: file_digest(root / path) for path in declared | named}
+    digests = {path: file_digest(root / path) for path in {*declared, *named, *matrix_files(matrix.files)}}
 
-    texts = [(root / path).read_bytes() for path in digests if _is_text(root / path)]
-    variables = variables_of_toolchain() | variables_named_in([*texts, *map(os.fsencode, words)])
+    around = surroundings_of(matrix.files, root, declared | named, words, relevance)
+    files |= around.shadows
+    variables = variables_of_toolchain() | variables_named_in(around.texts)
     options = {
         key: value for key, value in backend.context.options.items() if key not in backend.placement_options
     }
@@ -81,8 +84,17 @@ def provenance_of(matrix: Matrix, name: str, backend: Backend, tools: Mapping[st
         tools={**({"ROCm": rocm} if (rocm := rocm_version()) else {}), **tools},
         variables={key: _digest(portable(os.environ[key]))[:8] for key in sorted(variables)},
         options={key: portable(value) for key, value in sorted(options.items())},
+        unversioned={key: _digest(value)[:8] for key, value in sorted(around.unversioned.items())},
     )
     return Provenance(commit, uncommitted, code)
+
+
+def is_still_at(commit: str, matrix: Matrix, backend: Backend) -> bool:
+    """Whether the code under test is that commit and nothing else."""
+    return _state_of(backend.code_under_test().resolve(), Relevance(matrix, backend.context.root)) == (
+        commit,
+        {},
+    )
 
 
 def _state_of(folder: Path, relevance: Relevance) -> tuple[str | None, dict[str, str]]:
@@ -92,28 +104,30 @@ def _state_of(folder: Path, relevance: Relevance) -> tuple[str | None, dict[str,
         top, tracked, untracked = changes.top, changes.tracked, changes.untracked
     else:
         top, tracked = folder, ()
-        untracked = tuple(path.relative_to(folder).as_posix() for path in walk_files(folder))
+        paths = walk_files(folder, with_folder_links=True)
+        untracked = tuple(path.relative_to(folder).as_posix() for path in paths)
     names = [name for name in tracked if relevance.matters(top, name, is_tracked=True)]
     for name in untracked:
-        if relevance.matters(top, name, is_tracked=False) and _looks_like_source(top / name):
+        if relevance.matters(top, name, is_tracked=False) and _looks_like_source(top / name, top):
             names.append(name)
-    return commit, {name: file_digest(top / name) for name in names}
+    return commit, {name: _digest_of_change(top / name, top, relevance) for name in names}
 
 
-def _looks_like_source(path: Path) -> bool:
+def _digest_of_change(path: Path, top: Path, relevance: Relevance) -> str:
+    """Git also lists folders: a link to one, a submodule, or another repository that lies in this one."""
+    if not path.is_dir():
+        return file_digest(path)
+    if path.is_symlink():
+        return _digest(os.path.relpath(path.resolve(), top))
+    return _digest(_state_of(path, relevance)) if (path / ".git").exists() else ""
+
+
+def _looks_like_source(path: Path, top: Path) -> bool:
     """Builds and tests leave files of their own, which must not make a run differ from itself."""
+    if path.is_dir():  # a link that leads out is often to scratch space, which each machine has elsewhere
+        return path.resolve().is_relative_to(top)
     has_name_of_source = path.name in _BUILD_FILES or path.suffix not in ("", *_BY_PRODUCTS)
-    return (has_name_of_source or os.access(path, os.X_OK)) and _is_text(path)
-
-
-def _is_text(path: Path) -> bool:
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
-            return False
-        with path.open("rb") as file:
-            return b"\0" not in file.read(1024)
-    except OSError:
-        return False
+    return (has_name_of_source or os.access(path, os.X_OK)) and is_text(path)
 
 
 def _files_named_by(words: Iterable[str], root: Path) -> set[str]:

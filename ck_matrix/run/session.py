@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ck_matrix.backends.protocol import Device, Ended, Started, Verdict
+from ck_matrix.model.results import worst
 from ck_matrix.model.targets import Job
 from ck_matrix.run.slot import Slot
 from ck_matrix.run.worker import Reply
@@ -47,7 +48,11 @@ def run_session(
             if place not in unfinished:
                 continue
             job, verdict = jobs[place], event.verdict
-            verdicts[place][problem_places[event.job][event.problem]] = verdict
+            problem = problem_places[event.job][event.problem]
+            earlier = verdicts[place].get(problem, verdict)  # a second report cannot take back a failure
+            verdicts[place][problem] = (
+                verdict if worst([earlier.status, verdict.status]) == verdict.status else earlier
+            )
             gives_up = verdict.status in ("crashed", "timed-out") and not job.tries_every_problem
             if gives_up or len(verdicts[place]) == len(job.problems):
                 del unfinished[place]

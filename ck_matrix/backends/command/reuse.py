@@ -16,7 +16,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ck_matrix.backends.command.recipe import CommandRecipe
-from ck_matrix.backends.environment import variables_named_in, variables_of_toolchain
+from ck_matrix.backends.environment import (
+    INCLUDE_PATH_VARIABLES,
+    USUAL_COMPILERS,
+    variables_named_in,
+    variables_of_toolchain,
+)
 from ck_matrix.backends.process import prerequisites
 from ck_matrix.model.targets import Job
 
@@ -37,7 +42,6 @@ _ALWAYS = (
 _HARMLESS = re.compile(r"HOME|USER|LOGNAME|TMPDIR|XDG_CACHE_HOME|S?CCACHE_\w+")
 """They say where a tool keeps its own files, which changes no output."""
 _BEFORE_A_PATH = re.compile(r"@|-[IL]|-isystem|-iquote|-include|[^=]*=")
-_INCLUDE_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 
 
 def environment(recipe: CommandRecipe, job: Job, root: Path) -> dict[str, str]:
@@ -52,13 +56,13 @@ def deciding(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def find_program(word: str, root: Path) -> str | None:
-    return shutil.which(root / word if "/" in word else word)
+    return shutil.which(str(root / word) if "/" in word else word)
 
 
 def programs(commands: Commands, root: Path) -> list[str]:
-    """Any argument may be one: a compiler often follows `ccache` or `env`."""
+    """Any argument may be one: a compiler often follows `ccache` or `env`, or stands behind `make`."""
     words = {word for command in commands for word in command if not word.startswith("-")}
-    return sorted(filter(None, (find_program(word, root) for word in words)))
+    return sorted(filter(None, (find_program(word, root) for word in words.union(USUAL_COMPILERS))))
 
 
 def inputs(
@@ -71,7 +75,7 @@ def inputs(
     """
     files, folders = set(programs(commands, root)), {str(root)}
     words = [word for command in commands for word in command[1:]]
-    for name in _INCLUDE_PATHS:
+    for name in INCLUDE_PATH_VARIABLES:
         words += variables.get(name, "").split(os.pathsep)
     for path in _paths(words, root):
         if os.path.isfile(path):  # noqa: PTH113  (a word may be too long for `Path.is_file`)
@@ -83,16 +87,16 @@ def inputs(
     return tuple(sorted(files)), tuple(sorted(name for name in folders if not Path(name).is_relative_to(out)))
 
 
-def _paths(words: Sequence[str], root: Path) -> Iterator[str]:
+def _paths(words: Sequence[str], root: Path, opened: tuple[Path, ...] = ()) -> Iterator[str]:
     for word in filter(None, words):
         yield str(root / word)
         if (prefix := _BEFORE_A_PATH.match(word)) and word[prefix.end() :]:
             path = root / word[prefix.end() :]
             yield str(path)
-            if word.startswith("@") and os.path.isfile(path):  # noqa: PTH113
+            if word.startswith("@") and path not in opened and os.path.isfile(path):  # noqa: PTH113
                 # The arguments in a response file may name further files and folders.
                 more = path.read_text(errors="replace").split()
-                yield from _paths([inner.removeprefix("@") for inner in more], root)
+                yield from _paths([inner.strip("\"'") for inner in more], root, (*opened, path))
 
 
 @functools.cache
