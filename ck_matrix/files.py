@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -43,8 +43,11 @@ LINKS_NEVER_END = f"links to folders lead in a circle here, or there are over {M
 class Tree(Protocol):
     """The files of a root, on disk or in a commit. Names are relative, with forward slashes."""
 
-    def names(self, folder: str) -> list[str]:
-        """The files at any depth below `folder`, sorted."""
+    def names(self, folder: str, enters: Callable[[str], bool] | None = None) -> list[str]:
+        """The files at any depth below `folder`, sorted.
+
+        With `enters`, a tree on disk stays out of the folders that this rejects, and out of generated ones.
+        """
 
     def has(self, name: str) -> bool: ...
 
@@ -66,7 +69,7 @@ class Folder:
             raise InputError("lies outside the root", Location(self.label(name)))
         return path
 
-    def names(self, folder: str) -> list[str]:
+    def names(self, folder: str, enters: Callable[[str], bool] | None = None) -> list[str]:
         """A linked folder is read like any other, and its files are named through the link."""
         names = []
         links = 0
@@ -78,11 +81,12 @@ class Folder:
             if path in above or links > MAX_LINKED_FOLDERS:
                 raise InputError(LINKS_NEVER_END, Location(self.label(name)))
             for child in path.iterdir() if os.path.isdir(path) else ():  # noqa: PTH112  (as in `has`)
-                if child.is_dir():
+                child_name = f"{name}/{child.name}"
+                if not child.is_dir():
+                    names.append(child_name)
+                elif enters is None or (enters(child_name) and not is_generated_folder(child)):
                     links += child.is_symlink()
-                    pending.append((f"{name}/{child.name}", (*above, path)))
-                else:
-                    names.append(f"{name}/{child.name}")
+                    pending.append((child_name, (*above, path)))
         return sorted(names)
 
     def has(self, name: str) -> bool:
@@ -106,9 +110,9 @@ class MemoryTree:
     source: str = ""
     """What they were made from, for messages."""
 
-    def names(self, folder: str) -> list[str]:
-        names = {name for name in self.files if name.startswith(f"{folder}/")}
-        return sorted(names.union(self.below.names(folder) if self.below else ()))
+    def names(self, folder: str, enters: Callable[[str], bool] | None = None) -> list[str]:
+        names = {name for name in self.files if folder == "." or name.startswith(f"{folder}/")}
+        return sorted(names.union(self.below.names(folder, enters) if self.below else ()))
 
     def has(self, name: str) -> bool:
         return name in self.files or (self.below is not None and self.below.has(name))

@@ -10,6 +10,7 @@ import os
 import posixpath
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -141,8 +142,8 @@ class CommitTree:
                 entries[name] = mode, blob, int(size)
         return entries
 
-    def names(self, folder: str) -> list[str]:
-        return sorted(name for name in self._entries if name.startswith(f"{folder}/"))
+    def names(self, folder: str, enters: Callable[[str], bool] | None = None) -> list[str]:
+        return sorted(name for name in self._entries if folder == "." or name.startswith(f"{folder}/"))
 
     def has(self, name: str) -> bool:
         return posixpath.normpath(name) in self._entries

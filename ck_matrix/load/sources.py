@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import posixpath
 import re
 
@@ -13,6 +14,7 @@ __all__ = ["check_glob", "expand_source"]
 
 _MOST_STARS = 8
 """Matching takes time that grows with the power of their number."""
+_NEVER_SOURCES = ("/.", "/__pycache__/", "/reports/runs/", "/history.sqlite")
 
 
 def check_glob(glob: Text) -> str:
@@ -28,7 +30,7 @@ def check_glob(glob: Text) -> str:
 
 
 def expand_source(files: Tree, source: Text) -> list[str]:
-    """A folder or a glob takes in no hidden file and no bytecode, which come and go by themselves."""
+    """A folder or a glob takes in no hidden file, bytecode, run or history: these come and go unasked."""
     path = posixpath.normpath(source.replace("\\", "/"))
     if path.startswith(("/", "../")) or path == "..":
         raise InputError(f"the source {source!r} lies outside the root", source.location)
@@ -37,18 +39,31 @@ def expand_source(files: Tree, source: Text) -> list[str]:
     # Only the folder before the first wildcard is listed.
     before_wildcard, *rest = re.split(r"[*?\[]", path, maxsplit=1)
     folder = (posixpath.dirname(before_wildcard) if rest else path) or "."
-    names = []
-    for name in map(posixpath.normpath, files.names(folder)):
-        below = "/" + posixpath.relpath(name, folder)
-        if "/." not in below and "/__pycache__/" not in below:
-            names.append(name)
+    if rest:
+        check_glob(source)
+
+    def is_wanted(name: str) -> bool:
+        below = f"/{posixpath.relpath(name, folder)}/"
+        return not any(part in below for part in _NEVER_SOURCES)
+
+    listed = files.names(folder, lambda name: is_wanted(name) and (not rest or _may_hold_match(name, path)))
+    names = list(filter(is_wanted, map(posixpath.normpath, listed)))
     if rest:
         from pathspec import GitIgnoreSpec
 
-        check_glob(source)
         names = list(filter(GitIgnoreSpec.from_lines([f"/{path}"]).match_file, names))
     if not names:
         raise InputError(
             f"the source {source!r} {'matches no file' if rest else 'does not exist'}", source.location
         )
     return names
+
+
+def _may_hold_match(folder: str, glob: str) -> bool:
+    """So that `*.c` does not have the whole root listed, with its build trees and its links to elsewhere."""
+    for part, pattern in zip(posixpath.normpath(folder).split("/"), glob.split("/"), strict=False):
+        if pattern == "**":
+            break
+        if not fnmatch.fnmatchcase(part, pattern.replace("[^", "[!")):
+            return False
+    return True
