@@ -24,7 +24,18 @@ from ck_matrix.model.cases import Case
 from ck_matrix.model.results import Status
 from ck_matrix.model.targets import Job, Problem
 
-__all__ = ["Backend", "Built", "Context", "Device", "Ended", "Listing", "Started", "Unit", "Verdict"]
+__all__ = [
+    "Backend",
+    "Built",
+    "BuiltPart",
+    "Context",
+    "Device",
+    "Ended",
+    "Listing",
+    "Started",
+    "Unit",
+    "Verdict",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +70,16 @@ class Device:
 
 
 @dataclass(frozen=True, slots=True)
+class BuiltPart:
+    """What a build made for one part of its unit."""
+
+    assembly: str | None = None
+    """In place of the build's: a listing with this part's machine code alone."""
+    code_files: tuple[str, ...] = ()
+    """Absolute paths of the files that its machine code came from, according to the line tables."""
+
+
+@dataclass(frozen=True, slots=True)
 class Built:
     """The outcome of a build. Only one with no `error` is cached."""
 
@@ -73,6 +94,10 @@ class Built:
     """Folders in which the build looked for its inputs. A new file there with an input's name rebuilds."""
     signal: int | None = None
     """The signal that ended the step which failed."""
+    parts: tuple[BuiltPart, ...] = ()
+    """One for each part of the unit, or none."""
+    reads_generated: bool = False
+    """Whether it compiled a source that it wrote itself. An input in the build's folder says so too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +179,8 @@ class Backend(abc.ABC):
     """The options that say where to work and not what to test. The parts of one run may differ in these."""
     build_environment: Mapping[str, str] = {}
     """Set in the workers that build, before they import anything."""
+    builds_ignore_target: bool = False
+    """Whether fingerprint, settings and sources alone decide a build, so that it can serve other targets."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -192,6 +219,10 @@ class Backend(abc.ABC):
     def can_reuse(self, job: Job) -> bool:
         """Whether the job, its fingerprint and `Built.inputs` are all that goes into its build."""
         return True
+
+    def run_may_write(self, job: Job) -> bool:
+        """Whether its run may change the build's folder. It then gets a copy, if others share the build."""
+        return False
 
     def units(self, jobs: Sequence[Job], builders: int, machines: int) -> Iterable[Unit]:
         """Group the jobs of one device.

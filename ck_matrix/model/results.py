@@ -16,6 +16,7 @@ from typing import Any, Literal
 import msgspec
 
 from ck_matrix.files import write_atomically
+from ck_matrix.model.file_sets import FileSet
 from ck_matrix.model.provenance import CodeState, RunSettings
 from ck_matrix.model.records import Document, decode_record, document_lines, encode_record, record_decoder
 from ck_matrix.model.targets import Cell, Scalar, Target
@@ -115,10 +116,21 @@ class Result:
     """What was amiss without changing the verdict, such as a metric that could not be read."""
     run_objections: tuple[str, ...] = ()
     """Faults of the whole suite that came to light while this target ran, such as a stale list of cases."""
+    files_read: FileSet | None = None
+    """The repository's files that the build read, where the driver knows them."""
+    files_in_code: FileSet | None = None
+    """Those that the target's machine code came from, where it has line tables."""
+
+    @property
+    def file_sets(self) -> Iterator[FileSet]:
+        return filter(None, (self.files_read, self.files_in_code))
 
     def to_json(self, axes: Iterable[str]) -> bytes:
+        """File sets are given by id. Whoever stores the record stores them too."""
         record = self.target.record(axes)
         record.update(zip(_RESULT_FIELDS, _values_of_result(self), strict=True))
+        for name in _FILE_SET_FIELDS:
+            record[name] = record[name] and record[name].id
         return encode_record(record)
 
     @property
@@ -135,6 +147,7 @@ class Result:
 
 
 _RESULT_FIELDS = tuple(Result.__match_args__[1:])
+_FILE_SET_FIELDS = ("files_read", "files_in_code")
 _values_of_result = operator.attrgetter(*_RESULT_FIELDS)
 
 
@@ -147,7 +160,9 @@ class ResultReader:
         """Targets that are `known`, as those of the plan are, need not be made a second time."""
         self._backend, self._axes = backend, axes
         self._targets = {target.id: target for target in known}
-        types = typing.get_type_hints(Result)
+        self.file_sets: dict[str, FileSet] = {}
+        """By id. The caller adds each before the first record that refers to it."""
+        types = typing.get_type_hints(Result) | dict.fromkeys(_FILE_SET_FIELDS, str | None)
         fields: list[tuple[Any, ...]] = [("params", msgspec.Raw), ("status", Status)]
         for spec in dataclasses.fields(Result)[2:]:
             default = msgspec.field(default_factory=dict) if spec.name == "facts" else spec.default
@@ -163,6 +178,8 @@ class ResultReader:
             target = Target(record.id, self._backend, cell, decode_record(self._PARAMS, record.params))
         if record.status in ("built", "skipped") and record.not_run_cause is None:
             record.not_run_cause = _cause_in_words(record.status, record.not_run, record.error)
+        record.files_read = self.file_sets.get(record.files_read)
+        record.files_in_code = self.file_sets.get(record.files_in_code)
         return Result(target, *_values_of_result(record))
 
 
@@ -279,6 +296,7 @@ class Results:
             if name != "results":
                 header[name] = getattr(self, name)
         header |= {"partial": self.partial, "counts": self.counts}
+        header["file_sets"] = {files.id: files.names for result in self.results for files in result.file_sets}
         records = (result.to_json(self.axes) for result in self.results)
         write_atomically(Path(path), document_lines(header, "results", records))
 
@@ -297,6 +315,8 @@ class Results:
             with document.checking("arguments"):
                 header |= _header_in_words(header.get("arguments", ()), header.get("stopped"))
         reader, records = ResultReader(header["backend"], header["axes"], known), document.records("results")
+        for set_id, names in document.get("file_sets", dict[str, list[str]], {}).items():
+            reader.file_sets[set_id] = FileSet.of(names)
         with document.checking("results"):
             return cls(results=tuple(map(reader.read, records)), **header)
 

@@ -91,6 +91,10 @@ class BuildCache:
             parts.append([*described, sources, fingerprint])
         return _digest(parts)
 
+    def key_without_targets(self, job: Job, fingerprints: Sequence[Any]) -> str:
+        """For a build that any target with the same fingerprints, settings and sources can use."""
+        return _digest([job.settings, {name: self._sources[name] for name in job.sources}, fingerprints])
+
     def find(self, key: str) -> tuple[Path, Built] | None:
         for entry in _children(self._entries / key):
             try:
@@ -106,12 +110,10 @@ class BuildCache:
 
     def store(self, key: str, jobs: Sequence[Job], folder: Path, built: Built, started_ns: int) -> Path:
         """Move a finished build in, if all that it read is known and unchanged. Returns where it now is."""
-        inputs = tuple(name for name in built.inputs if not name.startswith(f"{folder}/"))
-        built = dataclasses.replace(built, inputs=inputs)
         for name in {name for job in jobs for name in job.sources}:
             if self._digest_of(str(self._root / name)) != self._sources[name]:
                 return folder
-        was_edited = any(started_ns <= _modified(name) <= time.time_ns() for name in inputs)
+        was_edited = any(started_ns <= _modified(name) <= time.time_ns() for name in built.inputs)
         if was_edited or not (of_inputs := self._digest_of_inputs(built)):
             return folder
         content, size = _content(folder)

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from ck_matrix.errors import InputError, Location
+from ck_matrix.model.file_sets import FileSet
 from ck_matrix.model.provenance import CodeState, RunSettings
 from ck_matrix.model.records import JOURNAL, decode_record
 from ck_matrix.model.results import Result, ResultReader, Results
@@ -21,6 +22,8 @@ __all__ = ["ChangedCodeError", "Journal", "JournalHeader", "is_unfinished", "rea
 
 _FORMAT = 1
 _END = b'{"ended": true}\n'
+_FILE_SET = b'{"file_set": '
+"""Starts a line that lists files, before the first result that refers to them."""
 _DAMAGED = "this line is damaged; delete it and resume again"
 
 
@@ -77,6 +80,7 @@ class Journal:
         self.run = run
         """All that is known of the run but its results."""
         self.results = results
+        self._file_sets: set[FileSet] = set()
 
     @classmethod
     def begin(cls, folder: RunFolder, run: Results, only: Mapping[str, Sequence[str]]) -> Journal:
@@ -110,7 +114,11 @@ class Journal:
         reader, results = ResultReader(run.backend, run.axes), {}
         for number, line in enumerate(content.split(b"\n")[1:-1], 2):
             try:
-                if line != _END.strip():
+                if line.startswith(_FILE_SET):
+                    names = decode_record(msgspec.json.Decoder(dict[str, list[str]]), line)["file_set"]
+                    file_set = FileSet.of(names)
+                    reader.file_sets[file_set.id] = file_set
+                elif line != _END.strip():
                     result = reader.read(line)
                     results[result.target.id] = result
             except (ValueError, RecursionError):
@@ -123,8 +131,15 @@ class Journal:
 
     def add(self, results: Iterable[Result]) -> None:
         batch = {result.target.id: result for result in results}
-        if batch:
-            self._write(b"".join(result.to_json(self.run.axes) + b"\n" for result in batch.values()))
+        lines = []
+        for result in batch.values():
+            for file_set in result.file_sets:
+                if file_set not in self._file_sets:
+                    self._file_sets.add(file_set)
+                    lines.append(json.dumps({"file_set": file_set.names}).encode())
+            lines.append(result.to_json(self.run.axes))
+        if lines:
+            self._write(b"\n".join(lines) + b"\n")
             self.results |= batch
 
     def mark_ended(self) -> None:

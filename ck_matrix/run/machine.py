@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ck_matrix.backends.protocol import Backend, Built, Device, Unit, Verdict
+from ck_matrix.backends.protocol import Backend, Built, BuiltPart, Device, Unit, Verdict
 from ck_matrix.files import cache_folder
 from ck_matrix.model.results import XFAIL, Attempt, NotRunCause, Result, Status, worst
 from ck_matrix.model.targets import Job
@@ -26,6 +26,7 @@ from ck_matrix.run.cache import BuildCache
 from ck_matrix.run.judging import unmet_expectations
 from ck_matrix.run.session import run_session
 from ck_matrix.run.slot import Slot, StoppedError
+from ck_matrix.run.source_names import SourceNames
 
 __all__ = ["Build", "Machine", "Session"]
 
@@ -69,6 +70,7 @@ class Machine:
         self.scratch = self._cache.scratch if self._cache else Path(tempfile.mkdtemp(prefix="ck-matrix-run-"))
         self._no_build = self.scratch / "empty"
         self._no_build.mkdir()
+        self._source_names = SourceNames(backend)
         self._numbers = itertools.count()
         self._turns = {
             place: threading.Lock() for place, device in enumerate(self.devices) if device.exclusive
@@ -120,8 +122,9 @@ class Machine:
     def run(self, build: Build, jobs: Sequence[Job], place: int) -> Iterator[Result]:
         """The results of a session, as they come."""
         device = self.devices[place]
-        with self._turns.get(place, contextlib.nullcontext()), self._slot(place) as slot:
-            for job, verdicts in run_session(slot, jobs, build.folder, device):
+        turn = self._turns.get(place, contextlib.nullcontext())
+        with self._folder_to_run_in(build, jobs[0]) as folder, turn, self._slot(place) as slot:
+            for job, verdicts in run_session(slot, jobs, folder, device):
                 result = _after_running(build.results[job.target.id], job, verdicts, device)
                 if result.failed:
                     self._stop_if_disk_is_full(result.error + result.log)
@@ -165,9 +168,9 @@ class Machine:
         jobs, key = unit.jobs, ""
         cache = self._cache if all(map(self.backend.can_reuse, jobs)) else None
         if cache:
-            key = cache.key(jobs, [self.backend.fingerprint(job) for job in jobs])
+            key = self._key(cache, unit)
             if found := cache.find(key):
-                return _judged(jobs, *found, key + found[0].name[:8], seconds=None), False
+                return self._judged(unit, *found, key + found[0].name[:8], seconds=None), False
 
         folder, started_ns = self.new_folder(), time.time_ns()
         with self._slot(None) as slot:
@@ -180,9 +183,12 @@ class Machine:
             if built.error and self.backend.failures_taint_builder:
                 slot.replace_worker()
         if not built.error:
+            inputs = tuple(name for name in built.inputs if not name.startswith(f"{folder}/"))
+            if len(inputs) < len(built.inputs):
+                built = dataclasses.replace(built, inputs=inputs, reads_generated=True)
             stored = cache.store(key, jobs, folder, built, started_ns) if cache else folder
-            return _judged(
-                jobs, stored, built, key if stored == folder else key + stored.name[:8], seconds
+            return self._judged(
+                unit, stored, built, key if stored == folder else key + stored.name[:8], seconds
             ), False
 
         self._stop_if_disk_is_full(built.error + reply.log)
@@ -201,6 +207,47 @@ class Machine:
                 ended_by_signal=built.signal,
             )
         return Build(jobs, results, folder), True
+
+    def _key(self, cache: BuildCache, unit: Unit) -> str:
+        if self.backend.builds_ignore_target:
+            fingerprints = [self.backend.fingerprint(part[0]) for part in unit.parts]
+            return cache.key_without_targets(unit.parts[0][0], fingerprints)
+        return cache.key(unit.jobs, [self.backend.fingerprint(job) for job in unit.jobs])
+
+    def _judged(self, unit: Unit, folder: Path, built: Built, build_id: str, seconds: float | None) -> Build:
+        """A good build, held against each job's expectations. With no `seconds` it came from the cache."""
+        results = {}
+        files_read = self._source_names.file_set(built.inputs, built.reads_generated)
+        built_parts = built.parts or [BuiltPart(built.assembly)] * len(unit.parts)
+        for jobs, part in zip(unit.parts, built_parts, strict=True):
+            evidence = dataclasses.replace(built, assembly=part.assembly)
+            files_in_code = self._source_names.file_set(part.code_files)
+            for job in jobs:
+                error = unmet_expectations(job.expectations, evidence, folder) if job.expectations else ""
+                results[job.target.id] = Result(
+                    job.target,
+                    "build-failed" if error else "built",
+                    error=error,
+                    facts=built.facts,
+                    cached=seconds is None,
+                    build_seconds=seconds or 0.0,
+                    build_id=build_id,
+                    files_read=files_read,
+                    files_in_code=files_in_code,
+                )
+        return Build(unit.jobs, results, folder)
+
+    @contextlib.contextmanager
+    def _folder_to_run_in(self, build: Build, job: Job) -> Iterator[Path]:
+        """What one target's run leaves in a shared build must not decide another's verdict."""
+        if len(build.jobs) == 1 or not self.backend.run_may_write(job):
+            yield build.folder
+            return
+        folder = self.new_folder()
+        try:
+            yield shutil.copytree(build.folder, folder, symlinks=True, dirs_exist_ok=True)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     @contextlib.contextmanager
     def _slot(self, place: int | None) -> Iterator[Slot]:
@@ -249,23 +296,6 @@ def _open_cache(backend: Backend, jobs: Sequence[Job], folder: Path | None) -> B
     except OSError as error:
         _log.warning("The build cache is not used: %s: %s", error.filename, error.strerror)
         return None
-
-
-def _judged(jobs: Sequence[Job], folder: Path, built: Built, build_id: str, seconds: float | None) -> Build:
-    """A good build, held against each job's expectations. With no `seconds` it came from the cache."""
-    results = {}
-    for job in jobs:
-        error = unmet_expectations(job.expectations, built, folder) if job.expectations else ""
-        results[job.target.id] = Result(
-            job.target,
-            "build-failed" if error else "built",
-            error=error,
-            facts=built.facts,
-            cached=seconds is None,
-            build_seconds=seconds or 0.0,
-            build_id=build_id,
-        )
-    return Build(jobs, results, folder)
 
 
 def _not_run(result: Result, cause: NotRunCause) -> Result:

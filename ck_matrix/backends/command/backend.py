@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ck_matrix.backends.command import reuse
-from ck_matrix.backends.command.recipe import CommandRecipe, fill, placeholders
+from ck_matrix.backends.command.batches import Instance, batch_size, batches, instance_of, spread
+from ck_matrix.backends.command.listing import Listing
+from ck_matrix.backends.command.recipe import BatchRecipe, CommandRecipe, fill, placeholders
 from ck_matrix.backends.devices import declared_devices
-from ck_matrix.backends.process import Finished, Hit, StepError, execute, step
-from ck_matrix.backends.protocol import Backend, Built, Context, Device, Verdict
+from ck_matrix.backends.process import Finished, Hit, StepError, execute, prerequisites, step
+from ck_matrix.backends.protocol import Backend, Built, BuiltPart, Context, Device, Unit, Verdict
 from ck_matrix.errors import InputError
 from ck_matrix.model.targets import Job, Problem
 
@@ -29,6 +33,8 @@ _SKIP_STATUSES = (0, 77)
 
 class CommandBackend(Backend):
     """Commands start in the root. A space that declares no device runs on the host."""
+
+    builds_ignore_target = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -52,6 +58,9 @@ class CommandBackend(Backend):
                 self._devices[op] = declared_devices(self.context, job.settings)
                 if (recipe := self._recipe(job)).reuse is not None:
                     self._environments[op] = reuse.environment(recipe, job, self.context.root)
+                if batch := recipe.batch:
+                    least = (batch.base_mb + batch.instance_mb) << 20
+                    self.memory_per_build = max(self.memory_per_build, least)
         devices: list[Device] = []
         for declared in self._devices.values():
             devices += [device for device in declared if device not in devices]
@@ -84,31 +93,84 @@ class CommandBackend(Backend):
     def fingerprint(self, job: Job) -> Any:
         # A build may hold the root's path, and reach through it into the checkout that made it.
         root, commands = self.context.root, self._build_commands(job, _SOME_FOLDER)
+        recipe = self._recipe(job)
         return [
             str(root),
             commands,
+            recipe.batch and self._instance(job, recipe.batch).line,
+            None if recipe.share else job.target.id,
             reuse.programs(commands, root),
             reuse.deciding(self._environments[job.target.cell.op]),
         ]
 
-    def build(self, job: Job, folder: Path) -> Built:
-        recipe, root, commands = self._recipe(job), self.context.root, self._build_commands(job, folder)
+    def run_may_write(self, job: Job) -> bool:
+        recipe = self._recipe(job)
+        return bool(recipe.build) and recipe.run_uses_out
+
+    def units(self, jobs: Sequence[Job], builders: int, machines: int) -> Iterable[Unit]:
+        units = []
+        alike: defaultdict[object, list[Job]] = defaultdict(list)
+        settings_of_op: dict[str, str] = {}
+        for job in jobs:
+            recipe, op = self._recipe(job), job.target.cell.op
+            if not (recipe.build and recipe.share):
+                units.append(Unit(((job,),)))
+                continue
+            if op not in settings_of_op:
+                settings_of_op[op] = json.dumps([job.settings, job.sources, job.build_timeout], default=str)
+            commands = tuple(map(tuple, self._build_commands(job, _SOME_FOLDER)))
+            alike[settings_of_op[op], commands].append(job)
+
+        batched = []
+        for group in alike.values():
+            if batch := self._recipe(group[0]).batch:
+                by_instance = defaultdict(list)
+                for job in group:
+                    by_instance[self._instance(job, batch)].append(job)
+                batched.append((batch, by_instance))
+            else:
+                # A unit runs on one machine, so on a cluster a second build is better than an idle worker.
+                units += spread(group, math.ceil(len(jobs) / builders) if machines > 1 else len(group))
+        instances = sum(len(by_instance) for _, by_instance in batched)
+        for batch, by_instance in batched:
+            units += batches(by_instance, batch_size(batch, instances, builders, machines))
+        return units
+
+    def build_unit(self, unit: Unit, folder: Path) -> Built:
+        job, root = unit.parts[0][0], self.context.root
+        recipe, commands = self._recipe(job), self._build_commands(job, folder)
+        instances = []
+        if recipe.batch:
+            instances = [self._instance(part[0], recipe.batch) for part in unit.parts]
+            lines = "".join(f"{instance.line}\n" for instance in instances)
+            (folder / recipe.batch.file).write_text(lines, "utf-8")
+            os.write(1, f"{recipe.batch.file}:\n{lines}".encode())  # the log must show what was compiled
         environment = self._environments.get(job.target.cell.op)
         try:
             for command in commands:
                 step(command[0].rpartition("/")[2], command, root, environment)
         except StepError as error:
             return Built(str(error), signal=error.signal)
-        if environment is None:
-            return Built(assembly=recipe.assembly)
-        depfile = folder / recipe.depfile if recipe.depfile else None
-        if depfile and not depfile.is_file():
+
+        inputs: set[str] = set()
+        searched: tuple[str, ...] = ()
+        if environment is not None:
+            named, searched = reuse.inputs(commands, environment, root, folder)
+            # Whatever the commands name in the build's folder is their output, and no generated source.
+            inputs.update(path for path in named if not path.startswith(f"{folder}/"))
+        if recipe.depfile and (folder / recipe.depfile).is_file():
+            # A file that cannot be found stays in, and so keeps the build out of the cache.
+            listed = prerequisites(os.fsdecode((folder / recipe.depfile).read_bytes()))
+            inputs.update(str(root / name) for name in listed)
+        elif recipe.depfile and environment is not None:
             return Built(f"the build wrote no {recipe.depfile}, which `depfile` names")
-        inputs, searched = reuse.inputs(commands, depfile, environment, root, folder)
-        return Built(inputs=inputs, searched=searched, assembly=recipe.assembly)
+        if recipe.batch:
+            inputs.discard(str(folder / recipe.batch.file))
+        parts = _built_parts(recipe, instances, folder, root)
+        return Built(inputs=tuple(sorted(inputs)), searched=searched, parts=parts)
 
     def run(self, job: Job, problem: Problem, folder: Path, device: Device) -> Verdict:
-        recipe, values = self._recipe(job), placeholders(job, self.context.root, folder, problem)
+        recipe, values = self._recipe(job), self._run_placeholders(job, folder, problem)
         hits: dict[str, Hit] = {}
         warnings = []
         for command in recipe.run:
@@ -129,6 +191,15 @@ class CommandBackend(Backend):
         values = placeholders(job, self.context.root, folder)
         return [fill(command, values) for command in self._recipe(job).build]
 
+    def _instance(self, job: Job, batch: BatchRecipe) -> Instance:
+        return instance_of(batch, placeholders(job, self.context.root, _SOME_FOLDER))
+
+    def _run_placeholders(self, job: Job, folder: Path, problem: Problem) -> dict[str, Any]:
+        values = placeholders(job, self.context.root, folder, problem)
+        if batch := self._recipe(job).batch:
+            values["instance"] = self._instance(job, batch).name
+        return values
+
     def _check(self, job: Job) -> None:
         root = self.context.root
         for command in self._build_commands(job, _SOME_FOLDER):
@@ -138,9 +209,33 @@ class CommandBackend(Backend):
             for word in command[:3]:  # it may follow a launcher
                 if _COMPILER.fullmatch(os.path.basename(word)) and (found := reuse.find_program(word, root)):  # noqa: PTH119
                     self._compilers.add(found)
-        for template in self._recipe(job).run:
-            for problem in job.problems:
-                fill(template, placeholders(job, root, _SOME_FOLDER, problem))
+        recipe = self._recipe(job)
+        for problem in job.problems:
+            if recipe.batch and "instance" in placeholders(job, root, _SOME_FOLDER, problem):
+                raise InputError("with `batch`, no axis, parameter or size can be called `instance`")
+            values = self._run_placeholders(job, _SOME_FOLDER, problem)
+            for template in recipe.run:
+                fill(template, values)
+
+
+def _built_parts(
+    recipe: CommandRecipe, instances: Sequence[Instance], folder: Path, root: Path
+) -> tuple[BuiltPart, ...]:
+    """Each part's machine code. A batch of one is cut too, so that a repeat judges the same code."""
+    if not recipe.assembly or not (folder / recipe.assembly).is_file():
+        return ()
+    text = (folder / recipe.assembly).read_text("utf-8", "replace")
+    listing, code_by_file = Listing(text), {recipe.assembly: text}
+    if instances:
+        code_by_file = {}
+        for name, code in listing.cut(instance.name for instance in instances).items():
+            (folder / f"{name}.listing").write_text(code, "utf-8")
+            code_by_file[f"{name}.listing"] = code
+    parts = []
+    for file, code in code_by_file.items():
+        paths = sorted(str(root / name) for name in listing.source_files(code))
+        parts.append(BuiltPart(file, tuple(path for path in paths if not path.startswith(f"{folder}/"))))
+    return tuple(parts)
 
 
 def _verdict(recipe: CommandRecipe, last: Finished, hits: Mapping[str, Hit], warnings: list[str]) -> Verdict:

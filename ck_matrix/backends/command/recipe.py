@@ -14,12 +14,48 @@ from typing import Any
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.targets import Job, Problem, spell
 
-__all__ = ["CommandRecipe", "fill", "placeholders"]
+__all__ = ["BatchRecipe", "CommandRecipe", "fill", "placeholder_names", "placeholders"]
 
 Command = tuple[str, ...]
 
-_KEYS = ("build", "run", "verdict", "metrics", "assembly", "depfile", "devices", "reuse")
+_KEYS = ("build", "run", "verdict", "metrics", "assembly", "depfile", "devices", "reuse", "batch", "share")
 _VERDICTS = ("passed", "wrong", "refused", "skipped")
+_BATCH_NUMBERS = {"size": 16, "base_mb": 500, "instance_mb": 100}
+
+
+@dataclass(frozen=True, slots=True)
+class BatchRecipe:
+    file: str
+    """The name of the generated file in the build's folder."""
+    line: str
+    """What the file holds for each instance."""
+    size: int
+    """The most instances in one build."""
+    base_mb: int
+    instance_mb: int
+    """A build is taken to need `base_mb`, and this much more for each instance."""
+
+    @classmethod
+    def of(cls, setting: Any) -> BatchRecipe:
+        keys = ("file", "line", *_BATCH_NUMBERS)
+        if not isinstance(setting, dict):
+            raise InputError("`batch` is a mapping with a `file` and a `line`")
+        for key in sorted(set(setting) - set(keys)):
+            raise InputError(unknown("key of `batch`", key, keys))
+        file, line = setting.get("file"), setting.get("line")
+        if not isinstance(file, str) or not re.fullmatch(r"\w[\w.+-]*", file):
+            raise InputError("`batch` needs a `file`: a plain name, such as instances.inc")
+        if not isinstance(line, str) or "instance" not in placeholder_names(line):
+            raise InputError("`batch` needs a `line` that has the placeholder {instance}")
+        for name in sorted({"out", "root"}.intersection(placeholder_names(line))):
+            raise InputError(
+                f"the `line` of `batch` cannot have {{{name}}}, which changes from place to place"
+            )
+        numbers = {key: setting.get(key, default) for key, default in _BATCH_NUMBERS.items()}
+        for key, number in numbers.items():
+            if type(number) is not int or number < 1:
+                raise InputError(f"`{key}` of `batch` is a whole number, at least 1")
+        return cls(file, line, **numbers)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +70,10 @@ class CommandRecipe:
     depfile: str | None
     reuse: tuple[str, ...] | None
     """If the matrix vouches for the build's inputs, the further environment variables that it reads."""
+    batch: BatchRecipe | None
+    share: bool
+    """Whether targets with the same build commands get one build."""
+    run_uses_out: bool
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> CommandRecipe:
@@ -52,7 +92,15 @@ class CommandRecipe:
         assembly, depfile = (
             str(settings[key]) if key in settings else None for key in ("assembly", "depfile")
         )
-        return cls(build, run, patterns, metrics, assembly, depfile, _reuse(settings.get("reuse", False)))
+        batch = BatchRecipe.of(settings["batch"]) if settings.get("batch", False) is not False else None
+        share = settings.get("share", True)
+        if not isinstance(share, bool):
+            raise InputError("`share` is true or false")
+        if batch and not build:
+            raise InputError("`batch` needs a `build` command")
+        run_uses_out = any("out" in placeholder_names(word) for command in run for word in command)
+        reuse = _reuse(settings.get("reuse", False))
+        return cls(build, run, patterns, metrics, assembly, depfile, reuse, batch, share, run_uses_out)
 
 
 def _reuse(setting: Any) -> tuple[str, ...] | None:
@@ -118,6 +166,10 @@ def fill(command: Command, values: Mapping[str, Any]) -> list[str]:
         else:
             words.append(word)
     return words
+
+
+def placeholder_names(argument: str) -> list[str]:
+    return [name for _, name in _pieces(argument) if name is not None]
 
 
 @functools.lru_cache(maxsize=4096)

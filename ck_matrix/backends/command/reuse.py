@@ -22,7 +22,6 @@ from ck_matrix.backends.environment import (
     variables_named_in,
     variables_of_toolchain,
 )
-from ck_matrix.backends.process import prerequisites
 from ck_matrix.model.targets import Job
 
 __all__ = ["deciding", "environment", "find_program", "inputs", "programs"]
@@ -66,9 +65,9 @@ def programs(commands: Commands, root: Path) -> list[str]:
 
 
 def inputs(
-    commands: Commands, depfile: Path | None, variables: Mapping[str, str], root: Path, out: Path
+    commands: Commands, variables: Mapping[str, str], root: Path, out: Path
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The files that were read, and the folders in which a new file could take the place of one.
+    """The files that the commands name, and the folders in which a new file could take the place of one.
 
     Paths stay as they were spelt. To tidy `LINK/../x.h` would name another file, and to resolve the link
     would miss that it was later turned elsewhere.
@@ -82,8 +81,6 @@ def inputs(
             files.add(path)
         elif os.path.isdir(path) and not _is_within(path, root):  # noqa: PTH112
             folders.add(path)
-    if depfile:  # one that cannot be found stays in, and so keeps the build out of the cache
-        files.update(str(root / name) for name in prerequisites(os.fsdecode(depfile.read_bytes())))
     return tuple(sorted(files)), tuple(sorted(name for name in folders if not Path(name).is_relative_to(out)))
 
 
