@@ -48,7 +48,7 @@ def export(
     export_format = formats[format.lower()]
     if isinstance(plan, Path | str):
         plan = Plan.load(Path(plan))
-    selector = project.matrix.selector(where or {})
+    selector = project.matrix.cell_selector(where or {})
     request = ExportRequest(project.matrix, plan, selector, backend, commit, per_job)
     output: str | Mapping[str, str] = pkgutil.resolve_name(export_format.writer)(request)
 
@@ -105,7 +105,7 @@ def drift(
         project.matrix,
         ck_root,
         backend=backend,
-        selector=project.matrix.selector(where or {}),
+        selector=project.matrix.cell_selector(where or {}),
         against_builder=against_builder,
         config=Path(config) if config else None,
     )

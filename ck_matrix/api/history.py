@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import logging
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,17 @@ from ck_matrix.errors import InputError, Location
 if TYPE_CHECKING:
     from ck_matrix.history.report import HistoryOverview
     from ck_matrix.resolve.targets import Resolver
+    from ck_matrix.review.tracing import BuildEvidence
     from ck_matrix.sample.request import PlanRequest
 
-__all__ = ["history", "history_path", "request_with_history", "status_page", "write_status_page"]
+__all__ = [
+    "history",
+    "history_path",
+    "recorded_builds",
+    "request_with_history",
+    "status_page",
+    "write_status_page",
+]
 
 _log = logging.getLogger(__name__)
 
@@ -83,6 +92,21 @@ def write_status_page(
     text = status_page(project, format_of(path, format), backend=backend, history_file=history_file)
     write_generated(path, text, force=force)
     return path
+
+
+def recorded_builds(path: Path, resolver: Resolver, changed: Iterable[str]) -> BuildEvidence:
+    """What the last nights know of these files. Without a history that can be read, more gets tested."""
+    from ck_matrix.history.build_files import build_evidence
+    from ck_matrix.history.file import HistoryError, reading
+    from ck_matrix.review.tracing import BuildEvidence, is_compiled
+
+    if names := sorted(filter(is_compiled, changed)):
+        try:
+            with reading(path, resolver.backend) as store:
+                return build_evidence(store, resolver, names)
+        except HistoryError as error:
+            _log.warning("warning: the plan is made without the history: %s", error)
+    return BuildEvidence()
 
 
 def request_with_history(

@@ -38,4 +38,4 @@ def explain(
         return explain_target(project.resolver(target.backend, config), target)
     backends = [backend] if backend or config else matrix.backends
     resolvers = [project.resolver(name, config) for name in backends]
-    return explain_op(matrix, matrix.op(subject), matrix.selector(where or {}), resolvers)
+    return explain_op(matrix, matrix.op(subject), matrix.cell_selector(where or {}), resolvers)

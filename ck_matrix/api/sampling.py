@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ck_matrix.api.history import history_path, request_with_history
+from ck_matrix.api.history import history_path, recorded_builds, request_with_history
 from ck_matrix.api.workspace import Workspace
 from ck_matrix.errors import InputError
 from ck_matrix.model.plan import NAMED_TIER, Plan
@@ -50,15 +50,24 @@ def sample(
             raise InputError(f"--{name} has no meaning for the tier {request.tier.name}")
     if (request.budget is not None and request.budget < 1) or request.strength not in (None, 2, 3):
         raise InputError("the budget is at least 1, and the strength is 2 or 3")
+    if request.selection.params:
+        resolver = Resolver(resolver.matrix, resolver.backend, resolver.config, request.selection.params)
 
     if request.tier.method == "changed":
         from ck_matrix.drivers import checkout_under_test
-        from ck_matrix.review.impact import impact_since
+        from ck_matrix.review.impact import edits_since, impact_of
 
         checkout = checkout_under_test(project.matrix.backends[resolver.backend].driver, settings)
-        impact = impact_since(project.root, resolver, since, checkout)
+        edits = edits_since(project.root, project.matrix, since, checkout)
+        evidence = recorded_builds(history_path(project, history_file), resolver, edits.code_names.values())
+        impact = impact_of(edits, resolver, evidence)
         plan = make_plan(resolver, dataclasses.replace(request, changes=impact.changes))
-        return dataclasses.replace(plan, unplaced_files=impact.unplaced_files, covers_checkout=bool(checkout))
+        return dataclasses.replace(
+            plan,
+            unplaced_files=impact.unplaced_files,
+            unread_files=impact.unread_files,
+            covers_checkout=bool(checkout),
+        )
     if history or time_budget is not None:
         path = history_path(project, history_file)
         request = request_with_history(path, resolver, request, history, time_budget)

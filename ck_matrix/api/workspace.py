@@ -46,7 +46,7 @@ class Workspace:
 
     def cells(self, where: Where | None = None) -> list[Cell]:
         """The supported cells, in the order of the table. Raises `InputError` where there is none."""
-        found = supported_cells(self.matrix, self.matrix.selector(where or {}))
+        found = supported_cells(self.matrix, self.matrix.cell_selector(where or {}))
         if not found:
             raise InputError("no supported cell matches the selection; `ck-matrix explain OP` says why")
         return found
@@ -54,6 +54,19 @@ class Workspace:
     def resolver(self, backend: str | None = None, config: Path | str | None = None) -> Resolver:
         lists = load_config(Path(config), self._spaces(backend)) if config else None
         return Resolver(self.matrix, backend, lists)
+
+    def select(
+        self, backend: str | None = None, where: Where | None = None, config: Path | str | None = None
+    ) -> tuple[Resolver, list[Cell]]:
+        """For a filter that may name parameters: a resolver that obeys it, and the cells that it leaves."""
+        params = self.matrix.selector(where or {}).params
+        cells = self.cells({key: words for key, words in (where or {}).items() if key not in params})
+        resolver = self.resolver(backend, config)
+        if params:
+            resolver = Resolver(self.matrix, backend, resolver.config, params)
+            if not (cells := list(filter(resolver.count, cells))):
+                raise InputError("no valid target matches the selection")
+        return resolver, cells
 
     def resolver_for(self, plan: Plan) -> Resolver:
         lists = (

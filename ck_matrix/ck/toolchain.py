@@ -38,7 +38,7 @@ class BuildInputs:
 
     def built(self, **facts: Any) -> Built:
         inputs = tuple(sorted(map(str, self.files)))
-        return Built(facts=facts, inputs=inputs, searched=tuple(sorted(self.folders)))
+        return Built(facts=facts, inputs=inputs, searched=tuple(sorted(self.folders)), reads_generated=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,8 @@ def targets(
     project: Project, backend: str | None, config: Path | None, where: Where, format_: str, count: bool
 ) -> None:
     """List the valid targets. Exits 1 where there is none."""
-    counts = project.count(backend, where, config)
+    resolver, selected = project.select(backend, where, config)
+    counts = {cell: resolver.count(cell) for cell in selected}
     if empty := [cell for cell, number in counts.items() if not number]:
         listed = "; ".join(map(str, empty[:6])) + ("; ..." if len(empty) > 6 else "")
         click.echo(
@@ -55,7 +56,7 @@ def targets(
     if count:
         click.echo(sum(counts.values()))
     else:
-        found = project.targets(backend, where, config)
+        found = itertools.chain.from_iterable(map(resolver.all_targets, selected))
         lines = (
             json.dumps(one.record(project.matrix.axes)) if format_ == "jsonl" else one.id for one in found
         )

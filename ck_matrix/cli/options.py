@@ -133,5 +133,7 @@ def filters(command: Command) -> Command:
             click.option(f"--{axis}", multiple=True, help=f"Short for --where {axis}=...")
             for axis in _AXES_WITH_FLAGS
         ),
-        click.option("--where", multiple=True, metavar="AXIS=VALUE", help="Only cells with this value."),
+        click.option(
+            "--where", multiple=True, metavar="NAME=VALUE", help="Only this value of an axis or a parameter."
+        ),
     )(with_where)

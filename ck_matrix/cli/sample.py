@@ -93,8 +93,9 @@ def make_plan(
     plan = project.sample(**sampling, date=day and day.date(), settings=settings, history_file=history_file)
     lines = describe_plan(plan)
     if names := plan.unplaced_files:
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        lines.append(f"Every cell is planned, since no space claims {', '.join(names[:_MOST_NAMED])}{more}.")
+        lines.append(f"Every cell is planned, since no space claims {_some(names)}.")
+    if names := plan.unread_files:
+        lines.append(f"Every cell gets at least one target, since no recorded build read {_some(names)}.")
     if sampling["time_budget"] is not None:
         lines.append(f"The time allows a budget of {plan.budget:,}.")
     if sampling["history"]:
@@ -103,6 +104,11 @@ def make_plan(
         )
     click.echo("\n".join(lines), err=True)
     return plan
+
+
+def _some(names: tuple[str, ...]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 @click.command()

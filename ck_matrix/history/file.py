@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from ck_matrix.errors import InputError, Location
+from ck_matrix.history.build_files import remember_build_files
 from ck_matrix.history.encoding import Batch, RecordedRun, encode_batch
 from ck_matrix.history.failures import replay_failures
 from ck_matrix.history.planning import remember_sentinels
@@ -143,6 +144,7 @@ def add_run(
         if not is_night:
             return
         remember_sentinels(store, plan)
+        remember_build_files(store, run, results.results)
         judge_speed(store, run, batches)
         if not plan.config:  # a config makes another space, whose coverage does not belong in the same plot
             note_coverage(store, resolver, results.date)

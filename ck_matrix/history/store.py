@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 
 from ck_matrix.history import encoding
 from ck_matrix.history.encoding import Batch, BatchRows, FailureRow, RecordedRun, Rows, Sighting
+from ck_matrix.model.file_sets import FileSet
 from ck_matrix.model.results import Results
 from ck_matrix.model.targets import Cell, Target
 
@@ -259,6 +261,26 @@ class HistoryStore:
         sql = f"SELECT {sums} FROM {_BATCHES} WHERE backend = ? AND {_NIGHTS} GROUP BY cell"
         rows = self._select(tuple[int, float, float, float, float], sql, self.backend, *_span(nights))
         return {self._cells[cell]: costs for cell, *costs in rows}
+
+    # The files behind builds.
+
+    def add_file_set(self, file_set: FileSet) -> int:
+        packed = zlib.compress(json.dumps(file_set.names).encode())
+        self._insert("file_set", None, file_set.id, packed, or_else="IGNORE")
+        [[number]] = self._select(tuple[int], "SELECT id FROM file_set WHERE digest = ?", file_set.id)
+        return int(number)
+
+    def file_set(self, number: int) -> frozenset[str]:
+        [[packed]] = self._select(tuple[bytes], "SELECT names FROM file_set WHERE id = ?", number)
+        return frozenset(json.loads(zlib.decompress(packed)))
+
+    def add_build_files(self, run: RecordedRun, cell: Cell, rows: Sequence[tuple[int, int, int]]) -> None:
+        self._insert("build_files", run.number, self._cell_numbers[cell], encoding.pack(rows))
+
+    def build_files(self, run: RecordedRun) -> Iterator[tuple[Cell, Rows]]:
+        sql = "SELECT cell, targets FROM build_files WHERE run = ? ORDER BY cell"
+        for cell, packed in self._select(tuple[int, bytes], sql, run.number):
+            yield self._cells[cell], encoding.unpack(packed, 3)
 
     # One target.
 

@@ -1,4 +1,4 @@
-"""Read the known failures, known gaps and accepted warnings."""
+"""Read the known failures, known gaps, code paths and accepted warnings."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from ck_matrix.errors import unknown
 from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map, items_of
 from ck_matrix.load.formulas import read_formula
+from ck_matrix.load.sources import check_glob
 from ck_matrix.model.axes import EVERYTHING, Names
 from ck_matrix.model.matrix import AcceptedWarning
 from ck_matrix.model.results import FAILURES
-from ck_matrix.model.spaces import KnownFailure, KnownGap
+from ck_matrix.model.spaces import CodePath, KnownFailure, KnownGap
 
-__all__ = ["read_accepted_warnings", "read_known_failures", "read_known_gaps"]
+__all__ = ["read_accepted_warnings", "read_code_paths", "read_known_failures", "read_known_gaps"]
 
 
 def _backend(entry: Map, backends: Collection[str], vocabulary: Vocabulary) -> str | None:
@@ -49,6 +50,21 @@ def read_known_failures(
             signatures=frozenset(" ".join(text.split()) for text in items_of(entry.get("signature"))),
         )
     return failures
+
+
+def read_code_paths(section: Map, backends: Collection[str], vocabulary: Vocabulary) -> dict[str, CodePath]:
+    paths = {}
+    for name, entry in section.items():
+        if not {"cells", "when"} & set(entry):
+            vocabulary.faults.add("a code path needs `cells` or `when`", name.location)
+        paths[str(name)] = CodePath(
+            name=str(name),
+            backend=_backend(entry, backends, vocabulary),
+            files=tuple(map(check_glob, items_of(entry.get("files")))),
+            cells=vocabulary.selectors(entry.get("cells")) or (EVERYTHING,),
+            when=read_formula(entry["when"], vocabulary.faults) if "when" in entry else None,
+        )
+    return paths
 
 
 def read_known_gaps(section: Map, backends: Collection[str], vocabulary: Vocabulary) -> dict[str, KnownGap]:

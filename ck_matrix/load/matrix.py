@@ -60,6 +60,7 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
     backends = read_backends(sections.section("backends"), vocabulary)
     rules = read_rules(sections.section("rules"), faults)
     failures = known_failures.read_known_failures(sections.section("known_failures"), backends, vocabulary)
+    code_paths = known_failures.read_code_paths(sections.section("code_paths"), backends, vocabulary)
     weights, tiers = {}, {}
     with faults.catching():
         weights = sampling.read_weights(files, vocabulary.ops, faults)
@@ -75,13 +76,16 @@ def load_matrix(root: Path | str | Tree) -> Matrix:
         weights=weights,
         tiers=tiers,
         backends=backends,
-        spaces=SpaceReader(sections, files, vocabulary, all_ops, backends, rules, failures, derived).read(),
+        spaces=SpaceReader(
+            sections, files, vocabulary, all_ops, backends, rules, failures, code_paths, derived
+        ).read(),
         rules=rules,
         known_failures=failures,
         known_gaps=known_failures.read_known_gaps(sections.section("known_gaps"), backends, vocabulary),
         accepted_warnings=known_failures.read_accepted_warnings(sections.get("accepted_warnings", ())),
         page=read_page(sections.section("page"), files, all_ops, bool(weights), vocabulary),
         irrelevant=tuple(map(check_glob, sections.get("irrelevant", ()))),
+        code_paths=code_paths,
     )
     faults.raise_any()
     return matrix

@@ -241,6 +241,12 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
         "signature": _names("Their messages, as triage prints them; any message unless given."),
         "link": _text("Where the fault is tracked."),
     }
+    code_path = {
+        "files": _names("Globs as in .gitignore, from the root or from the back end's checkout."),
+        "backend": _text(),
+        "cells": _one_or_more(cells, "The cells that use them."),
+        "when": _text("The targets that use them."),
+    }
     sections = {
         "format": _FORMAT,
         "axes": _by_name(_AXIS),
@@ -256,6 +262,7 @@ def matrix_schema(axes: Mapping[str, Sequence[str]]) -> Schema:
         "known_gaps": _by_name(
             _record("Supported cells with no valid target.", exception, "cells", "reason")
         ),
+        "code_paths": _by_name(_record("Files whose code only some targets use.", code_path, "files")),
         "accepted_warnings": {"type": ["array", "null"], "items": _ACCEPTED},
         "irrelevant": _names("Files that no build or test reads, as globs, beside prose and logs."),
         "page": _PAGE,

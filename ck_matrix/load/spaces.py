@@ -21,7 +21,16 @@ from ck_matrix.load.suite import DerivedSpace
 from ck_matrix.load.validate import Faults, TooLargeError
 from ck_matrix.model.axes import any_op
 from ck_matrix.model.matrix import Op
-from ck_matrix.model.spaces import BackendEntry, Formula, KnownFailure, Param, ProblemSpec, Rule, Space
+from ck_matrix.model.spaces import (
+    BackendEntry,
+    CodePath,
+    Formula,
+    KnownFailure,
+    Param,
+    ProblemSpec,
+    Rule,
+    Space,
+)
 from ck_matrix.model.targets import Expectation, Scalar, spell
 
 __all__ = ["SpaceReader", "overlay", "read_backends"]
@@ -122,9 +131,10 @@ class SpaceReader:
         backends: Mapping[str, BackendEntry],
         rules: Mapping[str, Rule],
         known_failures: Mapping[str, KnownFailure],
+        code_paths: Mapping[str, CodePath],
         derived: Mapping[str, DerivedSpace],
     ) -> None:
-        self.derived = derived
+        self.derived, self.code_paths = derived, code_paths
         self.sections, self.files, self.vocabulary, self.faults = (
             sections,
             files,
@@ -137,8 +147,8 @@ class SpaceReader:
             self.tables[str(name)] = constant(extend_table(frozen(table), vocabulary.heirs))
         self.definitions = read_formulas(sections.section("define"), self.faults)
         self.expanded_sources: dict[str, list[str]] = {}
-        self.unlinked_failures: dict[str, Fault] = {}
-        """For a known failure, why its condition has no meaning in some space."""
+        self.unlinked: dict[tuple[type, str], Fault | None] = {}
+        """For a known failure or a code path, why its condition fits no space so far; None once one fits."""
         self.attributes = self._attribute_names()
 
     def _attribute_names(self) -> dict[str, set[str]]:
@@ -170,11 +180,8 @@ class SpaceReader:
                             f"{op} already has the {space.backend} space {first.name} ({first.location})"
                         )
                         self.faults.add(message, entry["ops"].location)
-        # A known failure's condition need not fit every space. If it fits none, it has a mistake.
-        for space in spaces.values():
-            for name in space.known_failures:
-                self.unlinked_failures.pop(name, None)
-        self.faults.extend(self.unlinked_failures.values())
+        # A condition need not fit every space. If it fits none, it has a mistake.
+        self.faults.extend(filter(None, self.unlinked.values()))
         return spaces
 
     def _check_name(self, name: Text) -> None:
@@ -200,7 +207,7 @@ class SpaceReader:
             params = dict(derived.params)
         # Each cell gets its own view of the rules and parameters, and each space its own of what is global.
         for_cells = sum(self.ops[op].cell_count for op in ops) * (1 + len(params) + len(entry["rules"]))
-        shared = (self.definitions, self.known_failures, self.backends[backend].settings)
+        shared = (self.definitions, self.known_failures, self.code_paths, self.backends[backend].settings)
         self.faults.size_limit.spend(for_cells + sum(map(len, shared)), name.location)
         definitions = self.definitions | read_formulas(entry["define"], self.faults)
         scope = Scope(str(name), set(params), self.attributes, self.tables, definitions)
@@ -222,7 +229,8 @@ class SpaceReader:
             derive=self._formulas(entry["derive"], scope),
             problems=tuple(self._problem(problem, scope) for problem in entry.get("problems", ())),
             expectations=tuple(self._expectation(key, node, scope) for key, node in entry["expect"].items()),
-            known_failures=self._known_failures(backend, ops, scope),
+            known_failures=self._conditions(self.known_failures, backend, ops, scope),
+            code_paths=self._conditions(self.code_paths, backend, ops, scope),
             sources=tuple(
                 dict.fromkeys([*(derived.sources if derived else ()), *self._sources(entry["sources"])])
             ),
@@ -282,15 +290,18 @@ class SpaceReader:
         expectation = Expectation(str(name), entry.text("reason").strip(), *patterns, spills)
         return self._formula(entry["when"], scope) if "when" in entry else None, expectation
 
-    def _known_failures(self, backend: str, ops: tuple[str, ...], scope: Scope) -> dict[str, Formula | None]:
+    def _conditions(
+        self, entries: Mapping[str, KnownFailure | CodePath], backend: str, ops: tuple[str, ...], scope: Scope
+    ) -> dict[str, Formula | None]:
         """A condition applies to the spaces that have all its names."""
         conditions = {}
-        for name, failure in self.known_failures.items():
-            if failure.backend in (None, backend) and any_op(failure.cells, ops):
+        for name, entry in entries.items():
+            if entry.backend in (None, backend) and any_op(entry.cells, ops):
                 try:
-                    conditions[name] = failure.when and scope.link(failure.when)
+                    conditions[name] = entry.when and scope.link(entry.when)
+                    self.unlinked[type(entry), name] = None
                 except InputError as error:
-                    self.unlinked_failures.setdefault(name, error.faults[0])
+                    self.unlinked.setdefault((type(entry), name), error.faults[0])
         return conditions
 
     def _sources(self, sources: list[Text]) -> tuple[str, ...]:

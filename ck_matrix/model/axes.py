@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck_matrix.errors import InputError, Location, unknown
-from ck_matrix.model.targets import Cell
+from ck_matrix.model.targets import Cell, Target, spell
 
 __all__ = ["EVERYTHING", "Axis", "Codes", "Names", "Overrides", "Selector", "Value", "any_matches", "any_op"]
 
@@ -86,16 +86,24 @@ class Selector:
     ops: frozenset[str] | None = None
     values: Mapping[str, frozenset[str]] = field(default_factory=dict)
     location: Location | None = field(default=None, compare=False)
+    params: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For a filter on targets, the values that each given parameter may have, as ids spell them."""
 
     def has_op(self, op: str) -> bool:
         return self.ops is None or op in self.ops
 
     def __str__(self) -> str:
-        chosen = {**({} if self.ops is None else {"op": self.ops}), **self.values}
+        chosen = {**({} if self.ops is None else {"op": self.ops}), **self.values, **self.params}
         return " ".join(f"{key}={','.join(sorted(values))}" for key, values in sorted(chosen.items()))
 
     def matches(self, cell: Cell) -> bool:
         return self.has_op(cell.op) and all(cell.get(axis) in chosen for axis, chosen in self.values.items())
+
+    def admits(self, target: Target) -> bool:
+        for name, chosen in self.params.items():
+            if name not in target.params or spell(target.params[name]) not in chosen:
+                return False
+        return self.matches(target.cell)
 
 
 EVERYTHING = Selector()

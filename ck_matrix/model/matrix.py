@@ -13,8 +13,8 @@ from ck_matrix.files import Tree
 from ck_matrix.model.axes import Axis, Names, Overrides, Selector, any_matches
 from ck_matrix.model.cases import Case
 from ck_matrix.model.page import Page
-from ck_matrix.model.spaces import BackendEntry, KnownFailure, KnownGap, Rule, Space
-from ck_matrix.model.targets import Cell
+from ck_matrix.model.spaces import BackendEntry, CodePath, KnownFailure, KnownGap, Rule, Space
+from ck_matrix.model.targets import Cell, spell
 
 __all__ = ["AcceptedWarning", "Matrix", "Note", "Op", "State", "Tier", "Weight"]
 
@@ -124,6 +124,7 @@ class Matrix:
     page: Page
     irrelevant: tuple[str, ...] = ()
     """Globs of the files that no build or test reads, beside those that are so by default."""
+    code_paths: Mapping[str, CodePath] = field(default_factory=dict)
 
     @property
     def device_axis(self) -> str | None:
@@ -162,14 +163,33 @@ class Matrix:
         return [gap for gap in gaps if gap.backend in (None, backend) and any_matches(gap.cells, cell)]
 
     def selector(self, where: Mapping[str, str | Iterable[str]]) -> Selector:
-        """A filter from users' words, such as `{"op": "gemm_aquant", "gfx": ["942", "950"]}`."""
+        """A filter from users' words, such as `{"gfx": ["942", "950"], "pipeline": "compv4"}`."""
         chosen: dict[str, frozenset[str]] = {}
+        params: dict[str, frozenset[str]] = {}
         for key, words in where.items():
-            if key != "op" and key not in self.axes:
-                raise InputError(unknown("axis", key, ["op", *self.axes]))
-            find = self.op_names.find if key == "op" else self.axes[key].find
-            chosen[key] = frozenset(map(find, [words] if isinstance(words, str) else words))
-        return Selector(chosen.pop("op", None), chosen)
+            listed = [words] if isinstance(words, str) else words
+            if key == "op" or key in self.axes:
+                find = self.op_names.find if key == "op" else self.axes[key].find
+                chosen[key] = frozenset(map(find, listed))
+            else:
+                params[key] = frozenset(map(self._values_of_parameter(key).find, listed))
+        return Selector(chosen.pop("op", None), chosen, params=params)
+
+    def cell_selector(self, where: Mapping[str, str | Iterable[str]]) -> Selector:
+        """The same, for what deals in whole cells."""
+        selector = self.selector(where)
+        for name in selector.params:
+            raise InputError(f"{name} is a parameter, and only `op` and the axes select cells")
+        return selector
+
+    def _values_of_parameter(self, name: str) -> Names:
+        known: dict[str, set[str]] = {}
+        for space in self.spaces.values():
+            for key, param in space.params.items():
+                known.setdefault(key, set()).update(map(spell, param.values) if key == name else ())
+        if name not in known:
+            raise InputError(unknown("axis or parameter", name, ["op", *self.axes, *known]))
+        return Names(name, dict.fromkeys(sorted(known[name]), ()))
 
     def attributes(self, cell: Cell, backend: str | None = None) -> dict[str, dict[str, Any]]:
         """The attributes of the cell's values: the axis's own, then the back end's, then the op's."""

@@ -87,6 +87,8 @@ class Plan:
     pairs_by: str | None = None
     triples_by: str | None = None
     """Where there is no `complete_by`, the same for each cell's pairs and triples of parameter values."""
+    unread_files: tuple[str, ...] = ()
+    """For a plan of changes, the changed C and C++ files that no recorded build read."""
 
     @property
     def id(self) -> str:
@@ -135,7 +137,7 @@ class Plan:
 
 _REQUIRED = ("backend", "tier", "date", "seed", "axes", "device_axis")
 _HEADER = (*_REQUIRED, "budget", "coverage", "complete_by", "empty_cells", "config")
-_OPTIONAL_HEADER = ("unplaced_files", "covers_checkout", "pairs_by", "triples_by")
+_OPTIONAL_HEADER = ("unplaced_files", "covers_checkout", "pairs_by", "triples_by", "unread_files")
 
 
 def _read_targets(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ck_matrix.errors import Location
@@ -16,6 +16,7 @@ from ck_matrix.model.targets import Cell, Expectation, Scalar
 __all__ = [
     "BackendEntry",
     "CaseTable",
+    "CodePath",
     "Formula",
     "KnownFailure",
     "KnownGap",
@@ -101,6 +102,8 @@ class Space:
     run_timeout: float
     location: Location
     cases: CaseTable | None = None
+    code_paths: Mapping[str, Formula | None] = field(default_factory=dict)
+    """The conditions of the code paths that can apply here, by name."""
 
     @property
     def defaults(self) -> dict[str, Scalar]:
@@ -134,6 +137,18 @@ class KnownFailure:
     location: Location
     signatures: frozenset[str] = frozenset()
     """The only messages with which it is known to fail. With none, any message will do."""
+
+
+@dataclass(frozen=True, slots=True)
+class CodePath:
+    """Files whose code only some targets use."""
+
+    name: str
+    backend: str | None
+    files: tuple[str, ...]
+    """Globs, from the code under test: the root, or the back end's checkout."""
+    cells: tuple[Selector, ...]
+    when: Formula | None
 
 
 @dataclass(frozen=True, slots=True)

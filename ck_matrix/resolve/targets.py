@@ -6,8 +6,8 @@ import contextlib
 import dataclasses
 import hashlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ck_matrix.load.params import in_order
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.overrides import SpaceOverrides
 from ck_matrix.model.spaces import Formula, Rule, Space
-from ck_matrix.model.targets import Cell, Scalar, Target
+from ck_matrix.model.targets import Cell, Scalar, Target, spell
 from ck_matrix.resolve.binding import Binding, columns_of
 from ck_matrix.resolve.factor import Factor, TableFactor
 from ck_matrix.resolve.join import Linked, TooHardError, UndefinedRuleError, split
@@ -40,12 +40,16 @@ class CellSpace:
     rules: Sequence[tuple[Rule, Node]]
     listed: TableFactor | None
     """Combinations that a config gives one by one."""
+    only: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """A filter on parameters. Outside a suite, `params` obeys it already."""
 
     def groups(self, rules: int | None = None) -> list[Linked] | None:
         """The groups of linked parameters, or None where a rule rejects the whole cell.
 
         Given a number, only the first so many rules apply, and they accept a point where they have no value.
         """
+        if not all(self.params.get(name) for name in self.only):
+            return None
         is_strict = rules is None
         nodes, settled = [], []
         for rule, node in self.rules[:rules]:
@@ -79,7 +83,10 @@ class CellSpace:
             code_of = {value: code for code, value in enumerate(values)}
             codes[:, place] = [code_of.get(point[place], 0) for point in points]
             columns[name] = Column(values, codes[:, place])
-        is_valid = np.ones(len(points), bool)
+        is_valid = np.full(len(points), self.only.keys() <= columns.keys())
+        for name in self.only.keys() & columns.keys():
+            values, value_codes = columns[name]
+            is_valid &= np.array([spell(value) in self.only[name] for value in values])[value_codes]
         for _, node in self.rules[:rules] if points else ():
             outcome = evaluate(node, columns).truth()
             accepts = outcome.array()
@@ -157,9 +164,14 @@ class Resolver:
     """Answers for any implemented cell, supported or not. Cells that obey equal rules share their answers."""
 
     def __init__(
-        self, matrix: Matrix, backend: str | None = None, config: SpaceOverrides | None = None
+        self,
+        matrix: Matrix,
+        backend: str | None = None,
+        config: SpaceOverrides | None = None,
+        only: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        self.matrix, self.config = matrix, config
+        """With `only`, a valid target must have each of these parameters at one of these spelt values."""
+        self.matrix, self.config, self.only = matrix, config, only or {}
         self.backend = matrix.backend(backend).name
         self._factors: dict[Linked, Factor] = {}
         self._tables: dict[object, TableFactor] = {}
@@ -178,7 +190,13 @@ class Resolver:
         listed = None
         # A config's own list of combinations replaces those parameters' values, and the rules on them.
         given = self.config.points_of(cell) if self.config else ()
-        if given and set(given[0]) <= set(params):
+        given = given if given and set(given[0]) <= set(params) else ()
+        for name in () if space.cases else sorted(self.only.keys() & params.keys()):
+            params[name] = tuple(value for value in params[name] if spell(value) in self.only[name])
+            if given and name in given[0]:
+                given = [point for point in given if spell(point[name]) in self.only[name]]
+                params[name] = params[name] if given else ()
+        if given:
             names = tuple(sorted(given[0]))
             codes = []
             for name in names:
@@ -192,7 +210,7 @@ class Resolver:
         for rule in space.rules:
             if not listed or set(listed.names).isdisjoint(rule.formula.node.names):
                 bound_rules.append((rule, binding.node(rule.formula.node)))
-        return CellSpace(binding, params, bound_rules, listed)
+        return CellSpace(binding, params, bound_rules, listed, self.only)
 
     def count(self, cell: Cell) -> int:
         """The number of valid targets. No table of them is kept."""

@@ -10,14 +10,14 @@ to a rule's branch for one GPU touches that GPU's cells alone, and rewording a r
 
 Git says which files changed. One that a space claims touches the cells below it, and those of any op that
 might read it without saying so. One that nothing claims touches every cell, unless it is irrelevant.
+Recorded builds can narrow that (`tracing`), and conditions say where in a cell to look (`steering`).
 """
 
 from __future__ import annotations
 
 import functools
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,33 +26,56 @@ from ck_matrix import git
 from ck_matrix.drivers import declared_drivers
 from ck_matrix.load.cases import cases_file
 from ck_matrix.load.matrix import load_matrix, matrix_files
+from ck_matrix.model.axes import EVERYTHING
 from ck_matrix.model.matrix import Matrix
 from ck_matrix.model.targets import Cell
-from ck_matrix.resolve.cells import Standing, standings
+from ck_matrix.resolve.cells import Standing, standings, supported_cells
 from ck_matrix.resolve.changes import added_points
 from ck_matrix.resolve.sources import Imports, Mentions, words_of
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.review.meaning import build_inputs, point_inputs
 from ck_matrix.review.relevance import Relevance
+from ck_matrix.review.steering import Steering
+from ck_matrix.review.touches import FileTouches
+from ck_matrix.review.tracing import BuildEvidence, Tracer, relative
 from ck_matrix.sample.request import Change
 
-__all__ = ["Impact", "changed_files", "impact_since"]
+__all__ = ["Edits", "Impact", "changed_files", "edits_since", "impact_of"]
 
-_MOST_NAMED = 3
 _DECLARATIONS = ("sampling/op_weights.json", "sampling/tiers.yaml", "sampling/tiers.yml")
 _SCHEMAS = ("matrix/schema.json", "sampling/tiers.schema.json")
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """How the working tree, and the back end's checkout, differ from their base."""
+
+    root: Path
+    code: Path
+    """The code under test: the checkout, or else the root."""
+    base: Matrix | None
+    relevances: list[Relevance]
+    claimed: frozenset[str]
+    """The changed files that some space claims."""
+    unplaced: Sequence[str]
+    """Those that none does, and that matter."""
+    code_names: Mapping[str, str]
+    """For those of them that lie in the repository of `code`, their names from there."""
 
 
 @dataclass(frozen=True, slots=True)
 class Impact:
     changes: Mapping[Cell, Change]
     unplaced_files: tuple[str, ...]
-    """Those that changed and that no space claims."""
+    """Those that changed, that no space claims, and of which recorded builds can say nothing."""
+    unread_files: tuple[str, ...]
+    """The C and C++ files that changed, that no space claims, and that no recorded build read."""
 
 
-def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path | None) -> Impact:
+def edits_since(root: Path, matrix: Matrix, ref: str | None, checkout: Path | None) -> Edits:
     """Compare the working tree, and the back end's checkout, with the point where each parted from `ref`."""
-    root, matrix = root.resolve(), resolver.matrix
+    root, code = root.resolve(), (checkout or root).resolve()
+    code_names: dict[str, str] = {}
     relevances = [Relevance(matrix, root)]
     base: Matrix | None = matrix
     changed: dict[str, bool] = {}
@@ -73,7 +96,9 @@ def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path
         if base:  # a branch cannot excuse its own changes, so a file must be irrelevant on both sides
             relevances.append(Relevance(base, root))
         for name, matters in changed_files(changes, relevances):
-            changed[Path(os.path.relpath(top / name, root)).as_posix()] = matters
+            changed[relative(top / name, root)] = matters
+        if not checkout or (git.head_of(checkout) and git.top_of(checkout) == top):
+            code_names = {name: relative(root / name, code) for name in changed}
     if checkout and not git.head_of(checkout):
         unplaced.append(f"{checkout.name}, which is in no git repository")
     elif checkout:
@@ -81,13 +106,40 @@ def impact_since(root: Path, resolver: Resolver, ref: str | None, checkout: Path
         changes = git.changes_since(checkout, git.merge_base(checkout, None if is_roots_ref else ref)[0])
         if changes.top != top:
             unplaced += [name for name, matters in changed_files(changes, relevances) if matters]
+            # A changed file of the root may have the same name as one of these, and is no part of the code.
+            code_names = {
+                name: relative(changes.top / name, code) for name in unplaced if name not in changed
+            }
 
     claimed = _claimed_files(matrix) | (_claimed_files(base) if base and changed else set())
     declarations = _declarations(matrix) | (_declarations(base) if base else set())
     unplaced += [
         name for name in changed if changed[name] and name not in claimed and name not in declarations
     ]
-    return Impact(_changes(root, base, resolver, changed.keys() & claimed, unplaced), tuple(unplaced))
+    code_names = {name: code_names[name] for name in code_names.keys() & {*unplaced, *claimed}}
+    return Edits(root, code, base, relevances, frozenset(changed.keys() & claimed), unplaced, code_names)
+
+
+def impact_of(edits: Edits, resolver: Resolver, evidence: BuildEvidence) -> Impact:
+    tracer = None
+    if evidence.ops and edits.code_names:
+        matter = functools.partial(_files_that_matter, edits, _claimed_files(resolver.matrix))
+        tracer = Tracer(edits.root, edits.code, resolver, evidence, edits.code_names.values(), matter)
+    cells = [cell for cell in supported_cells(resolver.matrix, EVERYTHING) if resolver.space(cell.op)]
+    steering = Steering(resolver, edits.base, evidence.conditions, cells)
+    touches = FileTouches(edits.claimed, edits.unplaced, edits.code_names, tracer, steering)
+    return Impact(
+        _changes(edits, resolver, touches),
+        tuple(name for name in edits.unplaced if not touches.is_traced(name)),
+        tuple(filter(touches.is_unread, edits.unplaced)),
+    )
+
+
+def _files_that_matter(edits: Edits, claimed: set[str], changes: git.Changes) -> Iterator[Path]:
+    for name, matters in changed_files(changes, edits.relevances):
+        from_root = relative(changes.top / name, edits.root)
+        if from_root in claimed or (matters and from_root not in (*_DECLARATIONS, *_SCHEMAS)):
+            yield changes.top / name
 
 
 def changed_files(changes: git.Changes, relevances: list[Relevance]) -> Iterator[tuple[str, bool]]:
@@ -108,12 +160,15 @@ def _declarations(matrix: Matrix) -> set[str]:
     return {*matrix_files(matrix.files), *map(cases_file, matrix.backends), *_DECLARATIONS, *_SCHEMAS}
 
 
-def _changes(
-    root: Path, base: Matrix | None, head: Resolver, files: set[str], unplaced: list[str]
-) -> dict[Cell, Change]:
+def _changes(edits: Edits, head: Resolver, touches: FileTouches) -> dict[Cell, Change]:
     import networkx as nx  # slow to import
 
-    old = Resolver(base, head.backend, head.config) if base and head.backend in base.backends else None
+    root, base, files = edits.root, edits.base, set(edits.claimed)
+    old = (
+        Resolver(base, head.backend, head.config, head.only)
+        if base and head.backend in base.backends
+        else None
+    )
     before, after = nx.DiGraph(list(_edges(old)) if old else []), nx.DiGraph(list(_edges(head)))
     both = nx.compose(before, after)
     both.add_edges_from(_undeclared_reads(root, head, files))
@@ -142,13 +197,15 @@ def _changes(
             why = ", ".join(cause.label for cause in was_off[cell].causes) if cell in was_off else ""
             reason = f"no longer kept off by {why}" if why else "the cell is new"
             changes[cell] = Change(reason, new_points(None, head.points(cell), ()))
-        elif cell in causes:
-            old_space, new_space = (side.matrix.spaces[side.backend, cell.op] for side in (old, head))
+            continue
+        old_space, new_space = (side.matrix.spaces[side.backend, cell.op] for side in (old, head))
+        added = None
+        if cell in causes:
             defaults = tuple((old_space.defaults | new_space.defaults).items())
             added = new_points(old.points(cell), head.points(cell), defaults)
-            changes[cell] = Change(f"changed: {_some([*sorted(causes[cell]), *unplaced])}", added)
-        elif unplaced:
-            changes[cell] = Change(f"changed, and claimed by no space: {_some(unplaced)}")
+        listed = files.intersection([*old_space.sources, *new_space.sources])
+        if change := touches.change(cell, causes.get(cell, ()), listed, added):
+            changes[cell] = change
     return changes
 
 
@@ -202,8 +259,3 @@ def _undeclared_reads(root: Path, resolver: Resolver, files: set[str]) -> Iterat
             reached = files  # it does not say what it reads, so it may read anything
         for name in reached:
             yield name, _Op(op)
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

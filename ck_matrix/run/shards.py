@@ -20,7 +20,7 @@ Parts = Sequence[tuple[str, Results]]
 
 def shard_of(plan: Plan, selection: Selector, shard: tuple[int, int] | None) -> list[Target]:
     """Each cell's targets are dealt round the shards, so their sizes and their mix of ops are even."""
-    selected = [target for target in plan.targets if selection.matches(target.cell)]
+    selected = [target for target in plan.targets if selection.admits(target)]
     if plan.targets and not selected:
         raise InputError(f"no target of the plan has {selection}")
     if shard is None:

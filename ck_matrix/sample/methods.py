@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
+
 from ck_matrix.model.targets import Cell
 from ck_matrix.resolve.points import FREE, Points
 from ck_matrix.resolve.targets import Resolver
@@ -15,7 +17,7 @@ from ck_matrix.sample.budget import DailySlots, by_device_and_op, deal_slots, op
 from ck_matrix.sample.covering import covering_points
 from ck_matrix.sample.cycle import CoverageCycle, coverage_cycle
 from ck_matrix.sample.fill import CellPicks, fill_free_slots
-from ck_matrix.sample.request import Change, Priority
+from ck_matrix.sample.request import Change, Focus, Priority
 from ck_matrix.sample.rotation import generator
 
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
@@ -24,6 +26,8 @@ _LONGEST_SWEEP = 10 * 365
 """Days. Where some cell's rotation takes longer, the plan's cells follow coverage cycles instead."""
 _SHORT_LAP = 90
 """Days. A cell whose rotation is this quick keeps it in any case."""
+_FOCUSED_PER_OTHER = 7
+"""Where a change has a focus, so many of a cell's targets lie inside it for each that need not."""
 
 
 class Promise(NamedTuple):
@@ -204,27 +208,55 @@ def covering(resolver: Resolver, cells: Sequence[Cell], strength: int, steps: in
 def changed(
     resolver: Resolver, cells: Sequence[Cell], changes: Mapping[Cell, Change], budget: int, seed: int
 ) -> Picks:
-    """The changed cells share the budget equally, and each gets one target even where that exceeds it."""
+    """The changed cells share the budget equally, and each gets one target even where that exceeds it.
+
+    A cell takes no more than its change can use, so the budget flows to the cells that have a focus.
+    """
     picks = Picks()
     for ops in _by_device_and_op(resolver, cells).values():
         # Deal as if all the device's cells belonged to one op.
         counts: dict[Cell, int] = {}
         for op_counts in ops.values():
-            counts |= op_counts
+            for cell, count in op_counts.items():
+                counts[cell] = min(count, _useful_slots(changes[cell], count))
         dealt = deal_slots(max(budget, len(counts)), {"": Fraction(1)}, {"": counts}, seed)
         for cell, slots in dealt.items():
-            points, change = resolver.points(cell), changes[cell]
-            cell_picks = picks.cells[cell] = CellPicks(cell, points, free=len(slots.today), step=seed)
-            if change.new_points is None:
-                continue
-            # Targets that have never been built are the likeliest to fail, so they come first.
-            drawn = generator(cell.id, seed).permutation(len(change.new_points))[: cell_picks.free]
-            for position in points.positions(change.new_points[drawn]).tolist():
-                cell_picks.taken[position] = None
-                cell_picks.free -= 1
-                picks.first[cell, position] = f"new target; {change.reason}"
+            change, random = changes[cell], generator(cell.id, seed)
+            cell_picks = CellPicks(cell, resolver.points(cell), free=len(slots.today), step=seed)
+            picks.cells[cell] = cell_picks
+            if change.new_points is not None:
+                # Targets that have never been built are the likeliest to fail, so they come first.
+                new = Focus(f"new target; {change.reason}", change.new_points)
+                _take_from(picks, cell_picks, new, cell_picks.free, random)
+            # Some slots stay outside every focus, in case what is known is not the whole truth.
+            left = cell_picks.free - cell_picks.free // (2 if change.is_broad else _FOCUSED_PER_OTHER + 1)
+            # The smallest goes first, so that the others get the slots that it cannot use.
+            focuses = sorted(change.focuses, key=lambda focus: len(focus.points))
+            for number, focus in enumerate(focuses):
+                left -= _take_from(picks, cell_picks, focus, -(-left // (len(focuses) - number)), random)
     _fill(resolver, picks, seed)
     return picks
+
+
+def _useful_slots(change: Change, count: int) -> int:
+    if change.is_broad:
+        return count
+    focused = sum(len(focus.points) for focus in change.focuses)
+    return max(1, focused + focused // _FOCUSED_PER_OTHER)
+
+
+def _take_from(
+    picks: Picks, cell_picks: CellPicks, focus: Focus, most: int, random: np.random.RandomState
+) -> int:
+    """Give free slots to some of the focus's points, and return how many."""
+    drawn = random.permutation(len(focus.points))[: most + len(cell_picks.taken)]
+    positions = cell_picks.points.positions(focus.points[drawn]).tolist()
+    fresh = [position for position in positions if position not in cell_picks.taken][:most]
+    for position in fresh:
+        cell_picks.taken[position] = None
+        picks.first[cell_picks.cell, position] = focus.reason
+    cell_picks.free -= len(fresh)
+    return len(fresh)
 
 
 def _by_device_and_op(

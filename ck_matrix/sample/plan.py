@@ -87,7 +87,10 @@ def _count_targets(resolver: Resolver, request: PlanRequest, selected: Sequence[
             continue
         if method == "weighted" and cell.op not in weights:
             continue
-        counts[cell] = resolver.points(cell).count
+        if resolver.points(cell).count or not request.selection.params:  # one that a filter empties is no gap
+            counts[cell] = resolver.points(cell).count
+    if not counts and request.selection.params and method != "changed":
+        raise InputError(f"no target of the tier {request.tier.name} has {request.selection}")
     if not any(counts.values()) and method != "changed":
         lack = "a valid target" if counts else f"a weight, so the tier {request.tier.name} is empty"
         message = f"none of the {len(selected)} selected cells has {lack}; `ck-matrix explain OP` says why"

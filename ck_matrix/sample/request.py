@@ -11,7 +11,7 @@ from ck_matrix.model.matrix import Tier
 from ck_matrix.model.targets import Cell, Scalar
 from ck_matrix.resolve.points import Codes
 
-__all__ = ["Change", "PlanRequest", "Priority", "today"]
+__all__ = ["Change", "Focus", "PlanRequest", "Priority", "today"]
 
 
 def today() -> datetime.date:
@@ -28,12 +28,23 @@ class Priority:
 
 
 @dataclass(frozen=True, slots=True)
+class Focus:
+    """Points of a cell that a changed file is known to matter to."""
+
+    reason: str
+    points: Codes
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     """Why a cell needs testing again."""
 
     reason: str
     new_points: Codes | None = None
     """Points of the cell that were not valid before, as `resolve.changes.added_points` gives them."""
+    focuses: Sequence[Focus] = ()
+    is_broad: bool = True
+    """Whether some of it may matter to any target. With neither this nor a focus, one target will do."""
 
 
 @dataclass(frozen=True, slots=True)

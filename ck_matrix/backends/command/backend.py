@@ -94,11 +94,13 @@ class CommandBackend(Backend):
         # A build may hold the root's path, and reach through it into the checkout that made it.
         root, commands = self.context.root, self._build_commands(job, _SOME_FOLDER)
         recipe = self._recipe(job)
+        # A build that is told its target's id may look up all else about it.
+        is_for_one_target = recipe.build_uses_id or not recipe.share
         return [
             str(root),
             commands,
             recipe.batch and self._instance(job, recipe.batch).line,
-            None if recipe.share else job.target.id,
+            is_for_one_target and [job.target.id, job.target.params, job.attributes, job.derived, job.needs],
             reuse.programs(commands, root),
             reuse.deciding(self._environments[job.target.cell.op]),
         ]

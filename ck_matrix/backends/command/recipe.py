@@ -74,6 +74,7 @@ class CommandRecipe:
     share: bool
     """Whether targets with the same build commands get one build."""
     run_uses_out: bool
+    build_uses_id: bool
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> CommandRecipe:
@@ -98,9 +99,24 @@ class CommandRecipe:
             raise InputError("`share` is true or false")
         if batch and not build:
             raise InputError("`batch` needs a `build` command")
-        run_uses_out = any("out" in placeholder_names(word) for command in run for word in command)
         reuse = _reuse(settings.get("reuse", False))
-        return cls(build, run, patterns, metrics, assembly, depfile, reuse, batch, share, run_uses_out)
+        return cls(
+            build,
+            run,
+            patterns,
+            metrics,
+            assembly,
+            depfile,
+            reuse,
+            batch,
+            share,
+            _uses(run, "out"),
+            _uses(build, "id"),
+        )
+
+
+def _uses(commands: tuple[Command, ...], placeholder: str) -> bool:
+    return any(placeholder in placeholder_names(word) for command in commands for word in command)
 
 
 def _reuse(setting: Any) -> tuple[str, ...] | None:

@@ -16,3 +16,14 @@ CREATE TABLE unjudged (  -- ops that a night timed, with too few earlier timings
     place TEXT NOT NULL,
     earlier_runs INTEGER NOT NULL
 );
+CREATE TABLE file_set (  -- each distinct set of source files, once
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,
+    names BLOB NOT NULL  -- a JSON list, compressed
+);
+CREATE TABLE build_files (  -- the files behind one night's builds in one cell
+    run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+    cell INTEGER NOT NULL REFERENCES cell,
+    targets BLOB NOT NULL,  -- rows of (target, the set that its build read, the set in its code or 0)
+    PRIMARY KEY (run, cell)
+);
