@@ -107,12 +107,14 @@ def _conditions(
     for name in changed:
         # Umbrella headers make every build read a file. The line tables tell more, where they name it at all.
         is_in_code = any(name in example.files_in_code for example in examples)
+        # An op that never read it is in a plan only out of doubt, which these builds cannot settle.
+        readers = {example.target.cell.op for example in examples if name in example.files_read}
         with_file, without_file = [], []
         for number, example in enumerate(examples):
             files = example.files_in_code if is_in_code else example.files_read
             if name in files:
                 with_file.append(number)
-            elif files:
+            elif files and example.target.cell.op in readers:
                 without_file.append(number)
         if with_file and without_file:
             conditions[name] = learn(tuple(with_file), tuple(without_file))

@@ -111,7 +111,7 @@ def test_a_batch_is_reused_and_another_is_not_taken_for_it(tmp_path):
 
 
 def test_shards_batch_their_targets_and_merge(tmp_path):
-    project = project_with(tmp_path, BATCH)
+    project = project_with(tmp_path, BATCH, sources="invalid")
     plan, parts = project.sample("weekly"), [tmp_path / "first", tmp_path / "second"]
     for index, part in enumerate(parts, 1):
         project.run(plan, part, RunOptions(jobs=1, shard=(index, 2)))
@@ -208,11 +208,11 @@ def test_a_bad_batch_is_bad_input(tmp_path, batch, message):
 
 def test_equal_sets_of_files_are_stored_once_and_survive_a_resume(tmp_path):
     build = ["sh", "-c", "echo 'x: invalid /etc/hosts' > $0/d", "{out}", "{id}"]
-    project = project_with(tmp_path, {"build": build, "depfile": "d"})
+    project = project_with(tmp_path, {"build": build, "depfile": "d"}, sources="invalid")
     project.run(project.sample("weekly"), tmp_path / "out")
     resumed = project.resume(tmp_path / "out")
     assert {result.files_read.names for result in resumed.results} == {("invalid",)}
     assert list(json.loads((tmp_path / "out" / "results.json").read_text())["file_sets"].values()) == [
         ["invalid"]
     ]
-    assert (tmp_path / "out" / "journal.jsonl").read_text().count('"invalid"') == 1
+    assert (tmp_path / "out" / "journal.jsonl").read_text().count('["invalid"]') == 1
