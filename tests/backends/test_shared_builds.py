@@ -10,7 +10,7 @@ import pytest
 
 from ck_matrix import InputError, Project, RunOptions
 from ck_matrix.backends.command.listing import Listing
-from tests.helpers import write_root
+from tests.helpers import commit_all, write_root
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
@@ -111,12 +111,14 @@ def test_a_batch_is_reused_and_another_is_not_taken_for_it(tmp_path):
 
 
 def test_shards_batch_their_targets_and_merge(tmp_path):
-    project = project_with(tmp_path, BATCH, sources="invalid")
+    project = project_with(tmp_path / "root", BATCH)
+    (project.root / ".gitignore").write_text("builds\n")
+    commit_all(project.root)
     plan, parts = project.sample("weekly"), [tmp_path / "first", tmp_path / "second"]
     for index, part in enumerate(parts, 1):
         project.run(plan, part, RunOptions(jobs=1, shard=(index, 2)))
     assert project.merge(parts, tmp_path / "whole").counts == {"passed": 16}
-    assert len(builds(tmp_path)) == 2
+    assert len(builds(project.root)) == 2
 
 
 def test_a_cluster_batches_and_pins_a_failure(tmp_path):
@@ -208,7 +210,7 @@ def test_a_bad_batch_is_bad_input(tmp_path, batch, message):
 
 def test_equal_sets_of_files_are_stored_once_and_survive_a_resume(tmp_path):
     build = ["sh", "-c", "echo 'x: invalid /etc/hosts' > $0/d", "{out}", "{id}"]
-    project = project_with(tmp_path, {"build": build, "depfile": "d"}, sources="invalid")
+    project = project_with(tmp_path / "root", {"build": build, "depfile": "d"})
     project.run(project.sample("weekly"), tmp_path / "out")
     resumed = project.resume(tmp_path / "out")
     assert {result.files_read.names for result in resumed.results} == {("invalid",)}
