@@ -28,10 +28,12 @@ def test_triage_adds_to_a_quarantine_file_and_never_empties_it(cli, tiny):
     night()
     edit(file, "known_failures:", "# Ask before removing.\nknown_failures:")
     first = file.read_text()
-    assert (night().exit_code, file.read_text()) == (0, first)
+    assert night().exit_code == 0
+    assert file.read_text() == first
     fail(tiny, "*lanes=2*")
     night()
-    assert (file.read_text().startswith(first), len(Project.open(tiny).matrix.known_failures)) == (True, 2)
+    assert file.read_text().startswith(first)
+    assert len(Project.open(tiny).matrix.known_failures) == 2
 
     add(tiny, "known_failures: {}\ntables: {}", "quarantine.yaml")
     assert "only where `known_failures` comes last" in night().stderr
@@ -44,10 +46,8 @@ def test_the_last_run_is_the_last_night_wherever_it_lies(cli, tiny, tmp_path):
     cli("daily", "--out", tmp_path / "night", root=tiny)
     cli("run", "--target", results_of(tmp_path / "night")[0]["id"], root=tiny)
     result = cli("triage", root=tiny)
-    assert (result.stderr, result.stdout.startswith("12 wrong")) == (
-        f"The last run is {tmp_path}/night\n",
-        True,
-    )
+    assert result.stderr == f"The last run is {tmp_path}/night\n"
+    assert result.stdout.startswith("12 wrong")
 
 
 def test_a_run_is_not_resumed_on_another_commit(cli, tiny, tmp_path):
@@ -59,7 +59,8 @@ def test_a_run_is_not_resumed_on_another_commit(cli, tiny, tmp_path):
     )
     commit_all(tiny)
     result = cli(*words)
-    assert (result.exit_code, "this run began on commit" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "this run began on commit" in result.stderr
 
 
 def test_a_job_that_always_resumes_still_runs_each_night(cli, tiny, tmp_path):
@@ -89,7 +90,8 @@ def test_a_signal_to_the_whole_group_while_workers_start_blames_no_target(cli, t
             assert run.poll() is None
         os.killpg(run.pid, number)
         output = run.communicate()[0]
-    assert ("Partial run" in output, "Traceback" in output) == (True, False), output
+    assert "Partial run" in output, output
+    assert "Traceback" not in output, output
     assert cli("run", "--resume", root=tiny).stdout.endswith("12 targets: 12 passed.\n")
 
 
@@ -97,10 +99,8 @@ def test_a_signal_to_the_whole_group_while_workers_start_blames_no_target(cli, t
 def test_render_replaces_no_template_and_no_page_with_a_mistyped_region(cli, tiny, line):
     (tiny / "mine.md").write_text(f"My words.\n\n{line}\n")
     result = cli("render", "--out", tiny / "mine.md", root=tiny)
-    assert (result.exit_code, "mine.md:3: this is a template or a hand-written page" in result.stderr) == (
-        2,
-        True,
-    )
+    assert result.exit_code == 2
+    assert "mine.md:3: this is a template or a hand-written page" in result.stderr
     assert (tiny / "mine.md").read_text().startswith("My words.")
 
 
@@ -108,11 +108,9 @@ def test_a_forced_import_that_would_break_a_root_writes_nothing(cli, tiny):
     cli("render", root=tiny)
     before = sorted(tiny.rglob("*"))
     result = cli("import", tiny / "reports" / "operation_support_matrix.md", "--out", tiny, "--force")
-    assert (result.exit_code, "nothing was written" in result.stderr, sorted(tiny.rglob("*"))) == (
-        2,
-        True,
-        before,
-    )
+    assert result.exit_code == 2
+    assert "nothing was written" in result.stderr
+    assert sorted(tiny.rglob("*")) == before
 
 
 def test_skipped_targets_say_why_and_only_a_pr_plan_may_be_empty(cli, tiny, tmp_path):
@@ -136,4 +134,5 @@ def test_a_closed_pipe_is_no_finding():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         run.stdout.readline()
         run.stdout.close()
-        assert (run.stderr.read(), run.wait()) == (b"", 141)
+        assert run.stderr.read() == b""
+        assert run.wait() == 141

@@ -31,13 +31,17 @@ def test_a_value_stays_one_argument_and_meets_no_shell(tmp_path):
     assert (
         tmp_path / "words"
     ).read_text() == '["--p=$(touch pwned); *", "-x", "-y z", "-DON=a;b", "{true}", "3", "7"]'
-    assert [(one.status, one.verified) for one in (first, second)] == [("passed", True), ("built", False)]
+    assert [(result.status, result.verified) for result in (first, second)] == [
+        ("passed", True),
+        ("built", False),
+    ]
 
 
 def test_a_pass_on_the_host_does_not_verify_a_device(tmp_path):
-    assert {(one.status, one.ran_on, one.verified) for one in run(tmp_path, {"run": ["sh", "-c", ":"]})} == {
-        ("passed", "host", False)
-    }
+    assert {
+        (result.status, result.ran_on, result.verified)
+        for result in run(tmp_path, {"run": ["sh", "-c", ":"]})
+    } == {("passed", "host", False)}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +67,7 @@ def test_each_gpu_runs_one_target_at_a_time_in_its_own_environment(tmp_path):
     devices = [{"arch": "a1", "name": f"card {n}", "environment": {"CARD": n}} for n in (0, 1)]
     settings = {"run": ["sh", "-c", "mkdir busy$CARD && sleep 0.05 && rmdir busy$CARD"], "devices": devices}
     results = run(tmp_path, settings, RunOptions(jobs=4), params={"p": list(range(12))})
-    assert {(one.status, one.ran_on) for one in results} == {
+    assert {(result.status, result.ran_on) for result in results} == {
         ("passed", "card 0"),
         ("passed", "card 1"),
         ("built", None),

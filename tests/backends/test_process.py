@@ -7,7 +7,8 @@ from ck_matrix.backends.process import KEPT_BYTES, Finished, execute
 def test_a_flood_is_logged_whole_and_kept_in_part(tmp_path, capfd):
     flood = f"print('a.cpp:1: error: first'); print('x\\n' * {2 * KEPT_BYTES}); print('last')"
     finished = execute([sys.executable, "-Sc", flood], tmp_path)
-    assert (len(finished.output), finished.clipped) == (2 * KEPT_BYTES, True)
+    assert len(finished.output) == 2 * KEPT_BYTES
+    assert finished.clipped
     assert finished.output.endswith("last\n")
     assert str(finished) == "exit status 0: a.cpp:1: error: first"
     assert capfd.readouterr().out.count("x") >= 2 * KEPT_BYTES

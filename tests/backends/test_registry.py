@@ -35,8 +35,8 @@ def test_a_third_party_adds_a_driver_through_an_entry_point(cli, tiny, tmp_path,
     use_driver("abacus")
     cli("daily", "--out", tmp_path / "out", root=tiny)
     assert {
-        (one["op"] == "norm", one["status"], one["ran_on"], one["error"])
-        for one in results_of(tmp_path / "out")
+        (record["op"] == "norm", record["status"], record["ran_on"], record["error"])
+        for record in results_of(tmp_path / "out")
     } == {
         (False, "passed", "abacus", ""),
         (True, "crashed", "abacus", "SystemExit: out of beads"),

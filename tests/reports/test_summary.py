@@ -30,7 +30,7 @@ def test_new_old_and_mended_failures_are_told_apart_though_their_message_is_one(
     project, narrow = Project.open(tiny), failing_where(lanes=1)
 
     def both(target):
-        return own if (own := narrow(target)).failed else failing_where(unroll=4, fused=True)(target)
+        return result if (result := narrow(target)).failed else failing_where(unroll=4, fused=True)(target)
 
     summary, _ = reports(project, 0, narrow)
     assert "- **14 wrong:** all 14 have lanes=1; none of 108 passes has\n  - `mismatch`\n" in summary
@@ -79,7 +79,7 @@ def test_advice_on_a_quarantine_says_what_the_passes_prove(tiny):
 def test_a_tools_output_stays_text(tiny):
     project, error = Project.open(tiny), "<script>x</script> `a` **b** [c](d) | \x1b[31m\x00"
     reports(project, 0, passing)
-    for number, judge in enumerate([lambda own: wrong(own, error), passing], 1):
+    for number, judge in enumerate([lambda target: wrong(target, error), passing], 1):
         summary, terminal = reports(project, number, judge)
         page = MarkdownIt().render(summary)
         assert "&lt;script&gt;x&lt;/script&gt; `a` **b** [c](d) |" in page

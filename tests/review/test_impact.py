@@ -1,7 +1,8 @@
 import pytest
 
-from ck_matrix import Project
-from tests.helpers import add, commit_all, edit, git
+from ck_matrix import InputError, Project, RunOptions
+from tests.helpers import add, commit_all, edit, git, write_root
+from tests.standin.fixtures import ck  # noqa: F401
 
 
 @pytest.fixture
@@ -86,11 +87,128 @@ def test_new_targets_come_first(tiny, old, new):
     plan = Project.open(tiny).sample("pr", budget=1000)
     assert set(plan.targets[: len(fresh)]) == fresh != set()
     assert {name for name, why in plan.reasons.items() if why.startswith("new target")} == {
-        own.id for own in fresh
+        target.id for target in fresh
     }
 
 
 def test_a_change_that_affects_nothing_passes(cli, tiny):
     commit_all(tiny)
     result = cli("daily", "--tier", "pr", root=tiny)
-    assert (result.exit_code, "The plan is empty" in result.stderr) == (0, True)
+    assert result.exit_code == 0
+    assert "The plan is empty" in result.stderr
+
+
+@pytest.fixture
+def library(tmp_path):
+    """A root inside a larger repository. `a` claims what is common, and `c` reads nothing of it."""
+    top = tmp_path / "library"
+    files = {
+        "tools/generate.py": "",
+        "root/a.c": '#include "common/tile.h"',
+        "root/b.c": '#include "b.h"',
+        "root/b.h": '#include "common/tile.h"',
+        "root/c.c": "/* Nothing to make sure of. */",
+        "root/common/tile.h": "",
+        "root/common/deep/util.cu": "",
+        "root/common/table.md": "",
+        "root/expected.log": "",
+        "root/Makefile": "all: $(wildcard common/deep/*.cu)",
+    }
+    for name, text in files.items():
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text(f"{text}\n")
+    spaces = {op: {"ops": [op], "sources": [f"{op}.c"]} for op in "abc"}
+    spaces["a"]["sources"] += ["common", "Makefile"]
+    backends = {"command": {"settings": {"run": ["cc", "{op}.c"]}}}
+    axes, ops = {"dtype": {"values": ["fp32"]}}, {op: {"dtype": ["fp32"]} for op in "abc"}
+    write_root(top / "root", axes=axes, ops=ops, backends=backends, spaces=spaces, irrelevant=["*.ipynb"])
+    commit_all(top)
+    return top / "root"
+
+
+def planned_ops(root):
+    return "".join(sorted({cell.op for cell in planned(root)[0]}))
+
+
+def touch_up(path):
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a") as file:
+        file.write("\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "ops"),
+    [
+        ("c.c", "c"),
+        ("common/tile.h", "ab"),
+        ("common/new.h", "a"),
+        ("common/table.md", "a"),
+        ("README.md", ""),
+        ("notes.ipynb", ""),
+        ("build.log", ""),
+        ("reports/operation_support_matrix.md", ""),
+    ],
+)
+def test_claimed_and_irrelevant_files(library, name, ops):
+    touch_up(library / name)
+    assert planned_ops(library) == ops
+
+
+@pytest.mark.parametrize("name", ["b.h", "new.h", "expected.log", "../tools/generate.py"])
+def test_a_file_that_nothing_claims_plans_every_cell_and_is_named(library, name):
+    touch_up(library / name)
+    assert planned_ops(library) == "abc"
+    assert Project.open(library).sample("pr").unplaced_files == (name,)
+
+
+def test_a_mode_change_and_a_deletion_count(library):
+    (library / "c.c").chmod(0o755)
+    assert planned_ops(library) == "c"
+    (library / "common" / "tile.h").unlink()
+    assert planned_ops(library) == "abc"
+
+
+def test_a_branch_cannot_call_its_own_change_irrelevant(library):
+    edit(library / "matrix" / "matrix.yaml", "*.ipynb", "*.h")
+    touch_up(library / "b.h")
+    assert planned_ops(library) == "abc"
+
+
+@pytest.mark.parametrize("glob", ["*.h", "**/b.h", "[b].*"])
+def test_a_glob_may_start_at_the_top_of_the_root(library, glob):
+    edit(library / "matrix" / "matrix.yaml", "- b.c", f"- b.c\n    - '{glob}'")
+    commit_all(library.parent)
+    (library / "reports" / "runs").mkdir(parents=True)
+    (library / "reports" / "runs" / "latest").symlink_to(library.parent)
+    touch_up(library / "b.h")
+    assert planned_ops(library) == "b"
+
+
+def test_a_change_is_followed_through_a_link(library):
+    (library / "alias.h").symlink_to("common/deep/util.cu")
+    (library / "c.c").write_text('#include "alias.h"\n')
+    commit_all(library.parent)
+    touch_up(library / "common" / "deep" / "util.cu")
+    assert planned_ops(library) == "ac"
+
+
+@pytest.mark.parametrize("name", ["Makefile", "common/deep/util.cu"])
+def test_make_reads_its_makefile_and_whatever_that_matches(library, name):
+    edit(library / "matrix" / "matrix.yaml", "    - c.c", "    - c.c\n    settings: {build: [make]}")
+    commit_all(library.parent)
+    touch_up(library / name)
+    assert planned_ops(library) == "ac"
+
+
+def test_a_change_to_a_ck_checkout_plans_every_cell(ck, root):  # noqa: F811
+    commit_all(ck.checkout)
+    project, settings = Project.open(root), {"ck_root": str(ck.checkout)}
+    where = {"op": "gemm_universal", "gfx": "942", "dtype": "fp16"}
+    assert project.sample("pr", backend="ck", where=where, settings=settings).targets == ()
+
+    touch_up(ck.checkout / "include" / "ck_tile" / "core.hpp")
+    plan = project.sample("pr", backend="ck", where=where, settings=settings)
+    assert {target.cell for target in plan.targets} == set(project.cells(where))
+    assert plan.unplaced_files == ("include/ck_tile/core.hpp",)
+    with pytest.raises(InputError, match="this plan was made without the changes in"):
+        project.run(project.sample("pr", backend="ck", where=where), options=RunOptions(settings))

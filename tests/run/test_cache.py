@@ -5,6 +5,7 @@ import pytest
 
 from ck_matrix import Project, RunOptions
 from tests.helpers import edit, plant
+from tests.run.roots import run_all, script_root
 
 TARGET = "command:norm:single:lanes=2,unroll=1"
 
@@ -63,3 +64,40 @@ def test_the_entries_used_longest_ago_go_first(tiny, monkeypatch):
     is_cached(tiny, new)
     assert is_cached(tiny, recent, new)
     assert not is_cached(tiny, old)
+
+
+def test_an_entry_that_is_filled_with_zeros_is_built_again(root):
+    script_root(root, "exit 1", build=["cp", "k.sh", "{out}"], run=["sh", "{out}/k.sh"], reuse=True)
+    run_all(root)
+    (program,) = (entry / "k.sh" for entry in entries())
+    program.write_bytes(bytes(program.stat().st_size))  # an empty script would pass
+    assert run_all(root).counts == {"wrong": 1}
+
+
+def test_a_dependency_that_cannot_be_found_means_no_reuse(root):
+    script_root(root, build=["sh", "-c", "echo 'k: elsewhere.h' > $0/d", "{out}"], depfile="d", reuse=True)
+    assert run_all(root).ok
+    assert entries() == []
+
+
+def test_a_reusable_build_sees_only_the_variables_that_count_towards_its_key(root, monkeypatch):
+    script_root(root, build=["sh", "-c", "env > ../seen"], reuse={"environment": ["LISTED"]})
+    for name in ("LISTED", "CFLAGS", "UNRELATED"):
+        monkeypatch.setenv(name, "1")
+    run_all(root)
+    seen = set((root.parent / "seen").read_text().splitlines())
+    assert seen & {"LISTED=1", "CFLAGS=1", "UNRELATED=1"} == {"LISTED=1", "CFLAGS=1"}
+    monkeypatch.setenv("UNRELATED", "2")
+    assert run_all(root).results[0].cached
+    monkeypatch.setenv("LISTED", "2")
+    assert not run_all(root).results[0].cached
+
+
+def test_response_files_that_name_each_other_are_all_watched(root):
+    script_root(root, build=["true", "@first"], reuse=True)
+    for name, text in [("first", "@second"), ("second", "@third"), ("third", "@first")]:
+        (root / name).write_text(text)
+    run_all(root)
+    assert run_all(root).results[0].cached
+    (root / "third").write_text("-O3")
+    assert not run_all(root).results[0].cached

@@ -1,59 +1,20 @@
-import json
 import shutil
 
 import dask.config
 import pytest
 
 from tests.helpers import edit, plant, results_of
-
-
-class Cluster:
-    """A real scheduler and real workers, on the loopback address."""
-
-    def __init__(self, folder, processes):
-        self.folder, self.processes = folder, processes
-        file = folder / "scheduler.json"
-        words = ["--host", "127.0.0.1", "--port", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        self.scheduler = processes.start(
-            "scheduler", *words, "--scheduler-file", file, module="dask", cwd=folder
-        )
-        processes.wait_until(lambda: file.exists() and file.read_text().endswith("}"))
-        self.address = json.loads(file.read_text())["address"]
-
-    def add_worker(self, name, *words):
-        (self.folder / name).mkdir()
-        local = [
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-            "--nthreads",
-            "1",
-        ]
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("CK_MATRIX_CACHE", str(self.folder / name / "cache"))
-            patch.setenv("WORKER", name)
-            own = ["--local-directory", self.folder / name, *local, *words]
-            return self.processes.start("worker", self.address, *own, module="dask", cwd=self.folder / name)
-
-    def wait_for(self, workers):
-        from distributed import Client
-
-        with Client(self.address) as client:
-            client.wait_for_workers(workers, timeout=90)
+from tests.run.processes import Cluster
 
 
 @pytest.fixture
 def cluster(tmp_path, processes):
-    yield Cluster(tmp_path, processes)
-    for process in reversed(processes.started):
-        process.terminate()
-        process.wait()
+    with Cluster(tmp_path, processes) as started:
+        yield started
 
 
 def statuses(folder):
-    return [(one["id"], one["status"], one["ran_on"]) for one in results_of(folder)]
+    return [(record["id"], record["status"], record["ran_on"]) for record in results_of(folder)]
 
 
 def test_killing_one_of_two_workers_loses_nothing(cli, tiny, tmp_path, cluster, processes):
@@ -74,8 +35,11 @@ def test_killing_one_of_two_workers_loses_nothing(cli, tiny, tmp_path, cluster, 
 def test_a_killed_client_leaves_nothing_on_the_workers(tiny, tmp_path, cluster, processes):
     def leftovers():
         # Python keeps one resource tracker for as long as the Dask worker lives.
-        others = [own for own in processes.alive() if own.pid not in (cluster.scheduler.pid, worker.pid)]
-        running = [own for own in others if "resource_tracker" not in str(own.info["cmdline"])]
+        running = []
+        for process in processes.alive():
+            is_dasks = process.pid in (cluster.scheduler.pid, worker.pid)
+            if not is_dasks and "resource_tracker" not in str(process.info["cmdline"]):
+                running.append(process)
         return running + list((tmp_path / "only").rglob("ck-matrix-*"))
 
     plant(tiny, "run", f"touch {tmp_path}/stuck; sleep 600")
@@ -106,7 +70,7 @@ def test_a_target_runs_where_its_device_is_and_needs_no_shared_files(cli, with_d
     )
     assert result.exit_code == 0
     assert "No worker has the resource backward" in result.stderr
-    assert {(one["order"], one["status"]) for one in results_of(tmp_path / "out")} == {
+    assert {(record["order"], record["status"]) for record in results_of(tmp_path / "out")} == {
         ("forward", "passed"),
         ("backward", "built"),
     }
@@ -128,21 +92,22 @@ def test_does_not_wait_for_ever_when_workers_are_lost(cli, with_devices, tmp_pat
         shutil.copy(with_devices / "kernel.sh", tmp_path)
         plant(with_devices, "run", f'[ "$WORKER" = gpu ] && kill -9 {gpu.pid} && sleep 600')
         result = cli(*words, root=with_devices)
-        assert (result.exit_code, "No worker has the resource forward" in result.stderr) == (0, True)
+        assert result.exit_code == 0
+        assert "No worker has the resource forward" in result.stderr
 
         shutil.copy(tmp_path / "kernel.sh", with_devices)
         plant(with_devices, "run", f"kill -9 {plain.pid}; sleep 600")
         result = cli(*words, root=with_devices)
-        assert (result.exit_code, "because the cluster has had no worker for 1 s" in result.stdout) == (
-            1,
-            True,
-        )
+        assert result.exit_code == 1
+        assert "because the cluster has had no worker for 1 s" in result.stdout
 
 
 def test_a_workers_complaint_and_a_bad_address_are_clear_errors(cli, tiny, cluster):
     cluster.add_worker("plain", "--no-nanny")
     edit(tiny / "matrix" / "matrix.yaml", "build: [sh,", "build: [no-such-compiler,")
     result = cli("daily", "--scheduler", cluster.address, root=tiny)
-    assert (result.exit_code, "the program 'no-such-compiler' was not found" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "the program 'no-such-compiler' was not found" in result.stderr
     result = cli("daily", "--scheduler", "nonsense://127.0.0.1", root=tiny)
-    assert (result.exit_code, "cannot reach the scheduler" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "cannot reach the scheduler" in result.stderr

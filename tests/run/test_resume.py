@@ -39,8 +39,8 @@ def test_killed_at_20_random_moments_nothing_is_lost_or_repeated(cli, tiny, tmp_
         assert set((tiny / "ran").read_text().split()[ran:]).isdisjoint(finished)
     assert journal_ids(out)
     assert cli("run", "--out", out, "--resume", root=tiny).exit_code == 0
-    assert Counter(one["status"] for one in results_of(out)) == {"passed": 122}
-    assert sorted(journal_ids(out)) == sorted(one["id"] for one in results_of(out))
+    assert Counter(record["status"] for record in results_of(out)) == {"passed": 122}
+    assert sorted(journal_ids(out)) == sorted(record["id"] for record in results_of(out))
     history = sqlite3.connect(tiny / "reports" / "history.sqlite")
     assert history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     history.close()
@@ -64,7 +64,7 @@ def test_no_child_outlives_the_run_and_the_report_says_that_it_is_partial(
     processes.wait_until(lambda: not processes.alive())
     if number == signal.SIGKILL:
         cli("run", "--out", out, "--resume", "--max-time", "0", root=tiny)
-    assert {one["status"] for one in results_of(out)} == {"passed", "skipped"}
+    assert {record["status"] for record in results_of(out)} == {"passed", "skipped"}
     assert "Partial run, because" in (out / "summary.md").read_text()
     assert 'name="partial"' in (out / "junit.xml").read_text()
     (tiny / "go").touch()
@@ -83,7 +83,9 @@ def test_a_write_that_fails_part_way_stops_the_run_and_resume_finishes_it(
     no_room = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))  # noqa: E731
     run = processes.start(*words, preexec_fn=no_room, stderr=subprocess.PIPE, text=True)
     errors = run.communicate()[1]
-    assert (run.returncode, errors.endswith("File too large\n"), "Traceback" in errors) == (2, True, False)
+    assert run.returncode == 2
+    assert errors.endswith("File too large\n")
+    assert "Traceback" not in errors
     assert 0 < len(journal_ids(out)) < 122
     assert cli(*words, "--resume").exit_code == 0
     assert len(journal_ids(out)) == 122
@@ -94,7 +96,8 @@ def test_a_full_disk_is_no_verdict_on_a_target(cli, tiny, plan, tmp_path, monkey
     with monkeypatch.context() as patch:
         patch.setattr("ck_matrix.run.machine._NEARLY_FULL_BYTES", 1 << 60)
         result = cli("run", plan, "--out", tmp_path / "out", root=tiny)
-    assert (result.exit_code, "No space left on device. 12 targets: 12 skipped" in result.stdout) == (1, True)
+    assert result.exit_code == 1
+    assert "No space left on device. 12 targets: 12 skipped" in result.stdout
     (tiny / "room").touch()
     assert cli("run", "--out", tmp_path / "out", "--resume", root=tiny).exit_code == 0
 
@@ -102,10 +105,8 @@ def test_a_full_disk_is_no_verdict_on_a_target(cli, tiny, plan, tmp_path, monkey
 def test_the_time_limit_stops_cleanly(cli, tiny, plan, tmp_path):
     plant(tiny, "run", "case $id in *sum*) sleep 600;; esac")
     result = cli("run", plan, "--out", tmp_path / "out", "--max-time", "6s", "-j", "2", root=tiny)
-    assert (result.exit_code, "Partial run, because the time limit was reached." in result.stdout) == (
-        0,
-        True,
-    )
+    assert result.exit_code == 0
+    assert "Partial run, because the time limit was reached." in result.stdout
 
 
 def test_resume_refuses_another_plan_and_a_damaged_journal(cli, tiny, plan, tmp_path):

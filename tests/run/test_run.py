@@ -28,21 +28,20 @@ def on(target, code):
 def test_the_main_job_leaves_its_files_and_a_second_run_builds_nothing(cli, tiny):
     commit = commit_all(tiny)
     first, second = cli("daily", root=tiny), cli("daily", root=tiny)
-    assert (first.exit_code, second.exit_code) == (0, 0)
+    assert first.exit_code == 0
+    assert second.exit_code == 0
     assert "12 compiled, 0 from the cache.\n12 targets: 12 passed." in first.stdout
     assert "0 compiled, 12 from the cache." in second.stdout
     latest = tiny / "reports" / "runs" / "latest"
     assert {"plan.json", "results.json", "junit.xml", "summary.md", "report.html"} <= {
-        own.name for own in latest.iterdir()
+        path.name for path in latest.iterdir()
     }
     assert len(list(latest.parent.glob("*-daily-*"))) == 2
     assert cli("render", "--check", root=tiny).exit_code == 0
     results = Results.load(latest)
-    assert (results.commit, {(one.ran_on, one.verified) for one in results.results}) == (
-        commit,
-        {("host", True)},
-    )
-    assert [one.target.id for one in results.results] == ids(latest / "plan.json")
+    assert results.commit == commit
+    assert {(result.ran_on, result.verified) for result in results.results} == {("host", True)}
+    assert [result.target.id for result in results.results] == ids(latest / "plan.json")
 
 
 def test_each_fault_gets_its_status_and_costs_one_target(cli, tiny, plan, tmp_path):
@@ -51,16 +50,19 @@ def test_each_fault_gets_its_status_and_costs_one_target(cli, tiny, plan, tmp_pa
         plant(tiny, step, f"{on(target, code)}\n: {step.upper()}-FAULT")
     result = cli("run", plan, "--out", tmp_path / "out", "--timeout", "3", root=tiny)
     assert result.exit_code == 1
-    assert {one["id"]: one["status"] for one in results_of(tmp_path / "out")} == dict.fromkeys(
+    assert {record["id"]: record["status"] for record in results_of(tmp_path / "out")} == dict.fromkeys(
         ids(plan), "passed"
     ) | hit
     report = JUnitXml.fromfile(str(tmp_path / "out" / "junit.xml"))
-    assert (report.tests, report.failures, report.errors) == (12, 3, 2)
+    assert report.tests == 12
+    assert report.failures == 3
+    assert report.errors == 2
 
     lines = result.stdout.splitlines()
     repeat = next(line for line in lines if "--target" in line and ids(plan)[0] in line)
     again = subprocess.run(shlex.split(repeat), capture_output=True, text=True)
-    assert (again.returncode, again.stdout.splitlines()[-1]) == (1, "1 target: 1 wrong.")
+    assert again.returncode == 1
+    assert again.stdout.splitlines()[-1] == "1 target: 1 wrong."
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,9 @@ def test_a_dead_or_stuck_worker_is_replaced(cli, tiny, plan, tmp_path, step, cod
     plant(tiny, step, on(ids(plan)[0], code))
     cli("run", plan, "--out", tmp_path / "out", "-j", "1", "--build-timeout", "2", root=tiny)
     first, *rest = results_of(tmp_path / "out")
-    assert (first["status"], first["error"], {one["status"] for one in rest}) == (status, error, {"passed"})
+    assert first["status"] == status
+    assert first["error"] == error
+    assert {record["status"] for record in rest} == {"passed"}
 
 
 def test_junit_stays_valid_and_small_with_colours_nuls_and_100_mb_of_output(cli, tiny, plan, tmp_path):
@@ -93,17 +97,17 @@ def test_junit_stays_valid_and_small_with_colours_nuls_and_100_mb_of_output(cli,
 def test_build_only_runs_nothing(cli, tiny, plan, tmp_path):
     plant(tiny, "run", "exit 1")
     result = cli("run", plan, "--build-only", "--out", tmp_path / "out", root=tiny)
-    assert (result.exit_code, {(one["status"], one["ran_on"]) for one in results_of(tmp_path / "out")}) == (
-        0,
-        {("built", None)},
-    )
+    assert result.exit_code == 0
+    assert {(record["status"], record["ran_on"]) for record in results_of(tmp_path / "out")} == {
+        ("built", None)
+    }
 
 
 def test_a_known_failure_is_reported_until_it_passes(cli, tiny, tmp_path):
     def run():
         result = cli("daily", "--tier", "weekly", "--op", "norm", "--out", tmp_path / "out", root=tiny)
         return result.exit_code, {
-            (one["params"]["lanes"] == 8, one["status"]) for one in results_of(tmp_path / "out")
+            (record["params"]["lanes"] == 8, record["status"]) for record in results_of(tmp_path / "out")
         }
 
     add(tiny, "known_failures: {wide: {when: lanes == 8, status: wrong, reason: It overflows.}}")
@@ -151,7 +155,7 @@ def test_an_old_plan_runs_what_the_matrix_still_has_and_fails(cli, tiny, tmp_pat
     edit(matrix, "<= 256", "<= 128")
     edit(matrix, "  scan:", "  scan:\n    supported: false")
     assert cli("run", tmp_path / "p", "--out", tmp_path / "out", root=tiny).exit_code == 1
-    assert {(one["status"], one["error"]) for one in results_of(tmp_path / "out")} == {
+    assert {(record["status"], record["error"]) for record in results_of(tmp_path / "out")} == {
         ("passed", ""),
         ("skipped", "The rule fits-register rejects it. The lanes must fit one register."),
         ("skipped", "The space loops does not list these values."),
@@ -177,7 +181,8 @@ def test_an_old_plan_runs_what_the_matrix_still_has_and_fails(cli, tiny, tmp_pat
 def test_a_bad_plan(cli, tiny, plan, content, message):
     plan.write_text(content)
     result = cli("run", plan, root=tiny)
-    assert (result.exit_code, result.stderr) == (2, f"error: {tiny}/{message}\n")
+    assert result.exit_code == 2
+    assert result.stderr == f"error: {tiny}/{message}\n"
 
 
 @pytest.mark.parametrize(
@@ -200,7 +205,8 @@ def test_a_bad_plan(cli, tiny, plan, content, message):
 )
 def test_bad_usage(cli, tiny, words, message):
     result = cli("run", *words, root=tiny)
-    assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
+    assert result.exit_code == 2, result.stderr
+    assert message in result.stderr, result.stderr
 
 
 @pytest.mark.parametrize(
@@ -209,16 +215,18 @@ def test_bad_usage(cli, tiny, words, message):
 def test_an_edited_target_does_not_run_under_its_old_id(cli, tiny, plan, old, new):
     edit(plan, old, new)
     result = cli("run", plan, root=tiny)
-    assert (result.exit_code, "does not match its target, which reads command:" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "does not match its target, which reads command:" in result.stderr
 
 
 def test_the_python_api_and_results_that_load_whole(tiny, tmp_path):
     project = Project.open(tiny)
     results = project.run(project.sample("smoke"), tmp_path / "out", RunOptions(jobs=1))
-    assert (results.ok, results.counts) == (True, {"passed": 7})
+    assert results.ok
+    assert results.counts == {"passed": 7}
     assert Results.load(tmp_path / "out") == results
     best = json.loads((tmp_path / "out" / "best.json").read_text())["best"]
-    assert {own["id"] for own in best} == {one.target.id for one in results.results}
+    assert {entry["id"] for entry in best} == {result.target.id for result in results.results}
 
 
 @pytest.mark.parametrize("place", [0, -1])
@@ -230,4 +238,5 @@ def test_an_edit_that_only_changes_a_values_type_is_refused_and_blames_that_targ
     edited["params"]["lanes"] = float(edited["params"]["lanes"])
     (tmp_path / "plan.json").write_text(json.dumps(plan))
     result = cli("run", tmp_path / "plan.json", "--out", tmp_path / "out", root=tiny)
-    assert (result.exit_code, f"the id {edited['id']} does not match" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert f"the id {edited['id']} does not match" in result.stderr

@@ -2,7 +2,7 @@ from tests.helpers import commit_all, plant, results_of
 
 
 def statuses(folder):
-    return [(one["id"], one["status"]) for one in results_of(folder)]
+    return [(record["id"], record["status"]) for record in results_of(folder)]
 
 
 def test_three_merged_shards_equal_a_local_run(cli, tiny, tmp_path):
@@ -12,7 +12,7 @@ def test_three_merged_shards_equal_a_local_run(cli, tiny, tmp_path):
     parts = [tmp_path / str(index) for index in (1, 2, 3)]
     for part in parts:
         cli("run", tmp_path / "plan.json", "--shard", f"{part.name}/3", "--out", part, root=tiny)
-        assert {one["op"] for one in results_of(part)} == {"sum", "scan", "norm"}
+        assert {record["op"] for record in results_of(part)} == {"sum", "scan", "norm"}
     assert [len(results_of(part)) for part in parts] == [7, 7, 6]
     assert cli("merge", *reversed(parts), "--out", tmp_path / "merged", root=tiny).exit_code == 1
     assert statuses(tmp_path / "merged") == statuses(tmp_path / "whole")
@@ -31,7 +31,8 @@ def test_merge_refuses_what_does_not_make_one_run(cli, tiny, plan, tmp_path, mon
         "ad": f"d tested commit {commit}, and a tested None",
     }.items():
         result = cli("merge", *parts, "--out", "merged", root=tiny)
-        assert (result.exit_code, result.stderr) == (2, f"error: {message}\n")
+        assert result.exit_code == 2
+        assert result.stderr == f"error: {message}\n"
 
 
 def test_a_shard_may_be_empty(cli, tiny, plan):
