@@ -280,7 +280,9 @@ def measure() -> list[Figure]:
             [experiment.base] * base_count + list(map(experiment.plant, doses))
         )
         experiment.say("The workers are up.")
-        costs = [experiment.true_ratio(bases, [bench], 10)[0].value - 1 for bench in (small, large)]
+        small_size, _, _ = experiment.true_ratio(bases, [small], 10)
+        large_size, _, much_slower_nights = experiment.true_ratio(bases, [large], 10)
+        costs = [small_size.value - 1, large_size.value - 1]
         small.close()
         large.close()
         slope = min(max((costs[1] - costs[0]) / PLANTED, 0.5), 2)
@@ -302,6 +304,9 @@ def measure() -> list[Figure]:
         )
         caught = experiment.history_alarms(base_nights, slow_nights, seed=1000)
         add(Figure("History's detector, on the first slow night", f"{caught} of {experiment.tries} caught"))
+
+        caught = experiment.history_alarms(base_nights, much_slower_nights, seed=2000)
+        add(Figure(f"The same, {costs[1]:.1%} slower", f"{caught} of {experiment.tries} caught"))
 
         # The two kinds take turns, so that both have their share if time runs out.
         same_pairs = itertools.combinations(range(base_count), 2)

@@ -20,6 +20,7 @@ from ck_matrix.run.options import RunOptions
 
 if TYPE_CHECKING:
     from ck_matrix.ck.drift import DriftReport
+    from ck_matrix.commits.bisection import Bisection
     from ck_matrix.commits.comparison import Comparison
     from ck_matrix.history.report import HistoryOverview
     from ck_matrix.review.check.findings import LintFinding
@@ -177,6 +178,25 @@ class Project(Workspace):
         return history(self, backend, where, days=days, date=date, config=config, history_file=history_file)
 
     # Other commits
+
+    def bisect(
+        self,
+        target: str,
+        good: str | None = None,
+        bad: str | None = None,
+        *,
+        slower: bool = False,
+        plan: Plan | PathLike | None = None,
+        resume: bool = True,
+        options: RunOptions | None = None,
+    ) -> Bisection:
+        """Find the commit that broke a target, or made it `slower`. The history gives any missing end."""
+        from ck_matrix.api.bisecting import bisect
+
+        within = plan if plan is None or isinstance(plan, Plan) else Plan.load(plan)
+        return bisect(
+            self, self.plan_of([target], within), good, bad, slower, resume, options or RunOptions()
+        )
 
     def compare(
         self,

@@ -27,6 +27,7 @@ _MODULES = {
     "diff": "diff",
     "explain": "explain",
     "triage": "triage",
+    "bisect": "bisect",
     "compare": "compare",
     "history": "history",
     "init": "init",

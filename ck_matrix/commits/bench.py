@@ -7,7 +7,7 @@ import contextlib
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy as shallow_copy
 from typing import TypeVar
 
@@ -43,9 +43,7 @@ class Bench(contextlib.ExitStack):
     def __init__(self, copy: CommitCopy, resolver: Resolver, plan: Plan, stop: Stop) -> None:
         super().__init__()
         matrix, options = resolver.matrix, copy.options
-        if options.scheduler:
-            raise InputError("commits are built and run on this machine, so --scheduler cannot be used")
-        self.resolver, self._stop = resolver, stop
+        self._stop = stop
         self._work = make_jobs(resolver, plan.targets)
         self._jobs = []
         for job in self._work.jobs:
@@ -63,6 +61,8 @@ class Bench(contextlib.ExitStack):
         context = Context(copy.root, options.settings, plan.config, options.build_only, device_axis, cases)
         backend = driver_of(entry)(context)
         environment = redirected_environment(copy)
+        for job in {job.target.cell.op: job for job in self._jobs}.values():  # an op has one set of settings
+            check_isolation(copy, entry.driver, job, environment, backend.has_build(job))
         backend.build_environment = {**environment, **backend.build_environment}
         machine = self._machine = Machine(backend, self._jobs, options.cache, options.use_cache)
         # The driver chooses among its devices as it declared them, but their workers start redirected.
@@ -75,8 +75,8 @@ class Bench(contextlib.ExitStack):
 
         by_memory = psutil.virtual_memory().available // max(backend.memory_per_build, 1)
         self._builders = options.jobs or max(1, min(usable_cores(), by_memory))
-        # One more thread, in which a GPU's worker starts while the builds run.
         self._threads = concurrent.futures.ThreadPoolExecutor(self._builders)
+        # One more thread, in which a GPU's worker starts while the builds run.
         self._spare_thread = concurrent.futures.ThreadPoolExecutor(1)
         self.callback(self._spare_thread.shutdown, cancel_futures=True)
         self.callback(self._threads.shutdown, cancel_futures=True)
@@ -88,12 +88,6 @@ class Bench(contextlib.ExitStack):
         for target in plan.targets:
             if why := self._work.outdated.get(target.id):
                 self._not_run[target.id] = Result(target, "skipped", error=why, not_run_cause="outdated")
-        try:
-            for job in {job.target.cell.op: job for job in self._jobs}.values():
-                check_isolation(copy, entry.driver, job, environment, backend.has_build(job))
-        except InputError:
-            self.close()
-            raise
 
     def build(self) -> None:
         machine = self._machine
@@ -109,6 +103,9 @@ class Bench(contextlib.ExitStack):
                     for job in session.jobs:
                         self._session_of[job.target.id] = len(self._sessions)
                     self._sessions.append((build, session))
+
+    def tool_versions(self) -> Mapping[str, str]:
+        return self._machine.backend.tool_versions()
 
     def has_run(self, target_id: str) -> bool:
         """False where it did not build, or nothing here can run it. `run` then only says so again."""

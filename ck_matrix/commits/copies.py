@@ -62,6 +62,8 @@ class CodeRepository:
 
     def check_out(self, commit: str, folder: Path, options: RunOptions) -> CommitCopy:
         """`folder` is new, or held an earlier copy."""
+        if options.scheduler:
+            raise InputError("commits are built and run on this machine, so --scheduler cannot be used")
         folder = folder.resolve()
         git.check_out_copy(self.top, commit, folder)
         if self.checkout is None:

@@ -68,7 +68,11 @@ def check_isolation(
                 f"the back end's settings name {word}, so every commit would test the working tree's files; "
                 "write the path relative to the root"
             )
-    if not has_build and driver != "pytest" and not any(_reads_copy(copy, word) for word in words):
+    # pytest always runs the root's files, and a GoogleTest program never does.
+    runs_sources = driver == "pytest" or (
+        driver != "gtest" and any(_reads_copy(copy, word) for word in words)
+    )
+    if not has_build and not runs_sources:
         raise NotIsolatedError(
             f"{job.target.cell.op} has no build step and runs no file of {copy.commit[:10]}, so every "
             "commit would test the same prebuilt program; add a `build` command to the back end's settings"

@@ -10,6 +10,7 @@ Runs of named targets and of changes under review take no part: their code may b
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,9 @@ __all__ = [
     "replay_failures",
 ]
 
+_WORD = re.compile(r"([\w#]+)")
+_FEWEST_WORDS = 3
+
 
 @dataclass(frozen=True, slots=True)
 class OpenFailure:
@@ -47,9 +51,10 @@ class OpenFailure:
 
 @dataclass(frozen=True, slots=True)
 class OpenFailures:
-    """Those with one signature."""
+    """Those with one signature, or with signatures in which each op has another word."""
 
     signature: str
+    """Words that differ by op stand side by side, as in `wrong: {c, out}[#] is #`."""
     targets: int
     example: Target
     """The one that has failed longest."""
@@ -153,11 +158,52 @@ def by_signature(failures: Iterable[OpenFailure]) -> list[OpenFailures]:
     members: defaultdict[str, list[OpenFailure]] = defaultdict(list)
     for failure in failures:
         members[failure.signature].append(failure)
+
+    # Ops name their outputs differently, so one fault can have a signature for each.
+    families: list[list[str]] = []
+    by_pattern: dict[tuple[str, ...], list[str]] = {}
+    ops = {signature: {failure.target.cell.op for failure in alike} for signature, alike in members.items()}
+    for signature in members:
+        for pattern in _patterns(signature):
+            family = by_pattern.get(pattern, [])
+            # A family's signatures all differ in the same word, and no op has two of them.
+            if family and all(
+                pattern in _patterns(other) and ops[other].isdisjoint(ops[signature]) for other in family
+            ):
+                family.append(signature)
+                break
+        else:
+            families.append([signature])
+            for pattern in _patterns(signature):
+                by_pattern.setdefault(pattern, families[-1])
+
     groups = []
-    for signature, alike in members.items():
-        targets = {failure.target for failure in alike}  # one target can fail in several places
-        groups.append(OpenFailures(signature, len(targets), alike[0].target, alike[0].first_bad))
+    for family in families:
+        targets: set[Target] = set()  # one target can fail in several places
+        for signature in family:
+            targets.update(failure.target for failure in members[signature])
+        oldest = members[family[0]][0]
+        groups.append(OpenFailures(_side_by_side(family), len(targets), oldest.target, oldest.first_bad))
     return sorted(groups, key=lambda group: -group.targets)
+
+
+def _patterns(signature: str) -> list[tuple[str, ...]]:
+    """The signature with each word of its message blanked in turn. A very short one has too little left."""
+    status, _, message = signature.partition(": ")
+    pieces = _WORD.split(message)  # the words are at the odd places
+    if len(pieces) // 2 < _FEWEST_WORDS:
+        return []
+    patterns = []
+    for place in range(1, len(pieces), 2):
+        patterns.append((status, *pieces[:place], "", *pieces[place + 1 :]))
+    return patterns
+
+
+def _side_by_side(signatures: Sequence[str]) -> str:
+    text = ""
+    for pieces in zip(*map(_WORD.split, signatures), strict=True):
+        text += pieces[0] if len(set(pieces)) == 1 else f"{{{', '.join(pieces)}}}"
+    return text
 
 
 def last_good_runs(store: HistoryStore, failures: Iterable[OpenFailure]) -> dict[OpenFailure, RecordedRun]:

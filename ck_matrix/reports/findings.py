@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ck_matrix.history.encoding import RecordedRun, has_timings
-from ck_matrix.history.failures import OpenFailures, by_signature
+from ck_matrix.history.failures import OpenFailure, OpenFailures, by_signature
 from ck_matrix.history.regressions import EARLIER_RUNS_NEEDED
 from ck_matrix.history.report import RunHistory
 from ck_matrix.model.results import Result, Results
@@ -18,6 +19,7 @@ from ck_matrix.triage.groups import Group
 __all__ = ["Findings"]
 
 _MOST_OF_A_KIND = 10
+_HASH_DIGITS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +65,38 @@ class Findings:
 
     def commit_range(self, group: Group) -> list[str]:
         """A sentence on the closest good and bad commits of one of the group's targets, if any has both."""
-        if not self.history:
+        if not (closest := self._closest_ends(group.failures)):
             return []
-        targets, ranges = {result.target for result in group.failures}, []
-        for failure, last_good in self.history.last_good.items():
+        failure, last_good = closest
+        return [f"one of them was last good on {last_good}, and first bad on {failure.first_bad}"]
+
+    def bisect_command(self, group: Group) -> str:
+        """For a group with new failures of committed code, the command that finds their commit."""
+        results, new = self.results, self._new_failures(group)
+        if not (self.history and self.history.previous and new and results.commit) or results.uncommitted:
+            return ""
+        target, ends = new[0].target, ["--bad", results.commit[:_HASH_DIGITS]]
+        # With both ends named, it also works where the history is not at hand.
+        if closest := self._closest_ends(new):
+            failure, last_good = closest
+            if last_good.commit == results.commit:
+                return ""  # the same code passed, so no commit is to blame
+            target, ends = failure.target, ["--good", str(last_good.commit)[:_HASH_DIGITS], *ends]
+
+        # It takes the options of the command that repeats a target, which may begin with a plan.
+        words = results.arguments or ("ck-matrix", "run")
+        program, options = words[: words.index("run")], words[words.index("run") + 1 :]
+        if options and not options[0].startswith("--"):
+            options = ("--plan", *options)
+        return shlex.join([*program, "bisect", target.id, *ends, *options])
+
+    def _closest_ends(self, failures: Sequence[Result]) -> tuple[OpenFailure, RecordedRun] | None:
+        """Of these targets' open failures, the one that began soonest after a good night; and that night."""
+        targets, ranges = {result.target for result in failures}, []
+        for failure, last_good in self.history.last_good.items() if self.history else ():
             if failure.target in targets and last_good.commit and failure.first_bad.commit:
-                ranges.append((last_good, failure.first_bad))
-        if not ranges:
-            return []
-        last_good, first_bad = min(ranges, key=lambda ends: ends[1].position - ends[0].position)
-        return [f"one of them was last good on {last_good}, and first bad on {first_bad}"]
+                ranges.append((failure, last_good))
+        return min(ranges, key=lambda ends: ends[0].first_bad.position - ends[1].position, default=None)
 
     def still_open(self) -> list[OpenFailures]:
         """The open failures that this run does not show: it missed their targets, or cannot clear them."""

@@ -57,6 +57,8 @@ def _groups(findings: Findings) -> str:
             *map(escape, findings.commit_range(group)),
             code(findings.results.repeat_command(group.failures[0].target)),
         ]
+        if command := findings.bisect_command(group):
+            lines.append(f"to find the commit: {code(command)}")
         items.append("\n  - ".join([title, *lines]))
     if (more := len(findings.groups) - _MOST_GROUPS) > 0:
         items.append(f"- And {count(more, 'smaller group')}.")

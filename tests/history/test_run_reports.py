@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ from ck_matrix import Project
 from ck_matrix.api.history import history_path
 from ck_matrix.api.reporting import report
 from ck_matrix.reports.terminal import terminal_report
-from tests.history.nights import failing_where, night, passing, query, results_for
+from tests.history.nights import failing_where, night, passing, query, results_for, wrong
 
 STILL_OPEN = "Still open in 2 targets, since 2026-01-02 (commit1): wrong: mismatch"
 EXAMPLE = "command:norm:single:fused=true,lanes=8,unroll=4"
@@ -89,3 +90,25 @@ def test_the_speed_of_named_targets_is_not_judged(project):
 def test_a_run_without_timings_says_nothing_of_speed(project):
     summary, _ = reports(project, project.sample(), 2)
     assert "Speed" not in summary
+
+
+def failing_with(**message_by_op):
+    def judge(target):
+        message = message_by_op.get(target.cell.op)
+        return wrong(target, message) if message and target.params["lanes"] == 8 else passing(target)
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("of_scan", "entries"),
+    [
+        ("out[4] is 1, not 2", ["wrong: {c, out}[#] is #, not #"]),
+        ("wrote past the end", ["wrong: c[#] is #, not #", "wrong: wrote past the end"]),
+    ],
+)
+def test_open_failures_whose_messages_differ_only_by_op_are_one_entry(tiny, of_scan, entries):
+    project = Project.open(tiny)
+    night(project, 0, failing_with(norm="c[3] is 1, not 2", scan=of_scan))
+    _, terminal = reports(project, project.sample(where={"op": "sum"}), 1)
+    assert re.findall(r"Still open in .*?\): (.*)", terminal) == entries
