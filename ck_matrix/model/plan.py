@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import hashlib
 import json
 import typing
@@ -125,6 +126,9 @@ class Plan:
         for name in (*_HEADER, *_OPTIONAL_HEADER):
             if name in _REQUIRED or (name in document and name != "empty_cells"):
                 header[name] = document.get(name, types[name])
+        for name in _DATES:
+            if header.get(name) is not None:
+                document.get(name, datetime.date)  # only to check it: a plan holds its days as text
         empty_cells = []
         for record in document.get("empty_cells", list[dict[str, str | None]], ()):
             empty_cells.append(Cell.of(str(record.get("op")), {axis: record.get(axis) for axis in axes}))
@@ -136,6 +140,7 @@ class Plan:
 
 
 _REQUIRED = ("backend", "tier", "date", "seed", "axes", "device_axis")
+_DATES = ("date", "complete_by", "pairs_by", "triples_by")
 _HEADER = (*_REQUIRED, "budget", "coverage", "complete_by", "empty_cells", "config")
 _OPTIONAL_HEADER = ("unplaced_files", "covers_checkout", "pairs_by", "triples_by", "unread_files")
 

@@ -26,6 +26,8 @@ def shard_of(plan: Plan, selection: Selector, shard: tuple[int, int] | None) -> 
     if shard is None:
         return selected
     index, count = shard
+    if not 1 <= index <= count:
+        raise InputError(f"the shard {index}/{count} is not I/N with I from 1 to N")
     by_cell = sorted(selected, key=lambda target: (target.cell.get(plan.device_axis) or "", target.cell))
     dealt = set(by_cell[index - 1 :: count])
     return [target for target in selected if target in dealt]

@@ -93,6 +93,18 @@ def test_a_value_of_the_wrong_type_is_named(cli, root, night, tmp_path):
     assert result.stderr.endswith("in 'results': Expected `float`, got `str` - at `$.build_seconds`\n")
 
 
+def test_a_day_that_is_none_is_named(root, night):
+    run_all(script_root(root))
+    edit(night / "plan.json", '"complete_by": null', '"complete_by": "soon"')
+    with pytest.raises(InputError, match="not a plan file: in 'complete_by'"):
+        Plan.load(night / "plan.json")
+
+
+def test_a_shard_that_is_none_is_refused(root):
+    with pytest.raises(InputError, match="the shard 0/0 is not I/N"):
+        run_all(script_root(root), shard=(0, 0))
+
+
 def test_half_a_last_line_is_what_a_crash_leaves(root, night):
     run_all(script_root(root, targets=2))
     cut_journal(night, results=1)

@@ -73,7 +73,7 @@ class Workshop:
 
     def _make_earlier_runs(self):
         project = Project.open(self.root)
-        assert self.run(project, "finished").ok
+        assert self.run(project, "finished", record=True, history_file=self.folder / "history").ok
         for index in (1, 2):
             assert self.run(project, f"shard-{index}", shard=(index, 2)).ok
         for op in c_root.OPS:
@@ -96,10 +96,10 @@ class Workshop:
         self.settings = {"device": "first"}
 
     def options(self, **options):
-        return RunOptions(self.settings, jobs=1, cache=self.folder / "cache", record=False, **options)
+        return RunOptions(self.settings, jobs=1, cache=self.folder / "cache", **{"record": False, **options})
 
-    def run(self, project, name, tier="weekly", **options):
-        return project.run(project.sample(tier, date=DAY), self.folder / name, self.options(**options))
+    def run(self, project, name, **options):
+        return project.run(project.sample("weekly", date=DAY), self.folder / name, self.options(**options))
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +145,11 @@ def take_short_cuts(case, workshop, monkeypatch):
     outcomes["cold"] = workshop.run(project, "cold", use_cache=False)
     attempt("warm cache", workshop.run, project, "warm")
     if case.layout.in_git and case.breakage in c_root.OF_FILES_IN_GIT:
-        attempt("pr tier", workshop.run, project, "pr", tier="pr")
+        plan = project.sample("pr", date=DAY)
+        attempt("pr tier", project.run, plan, folder / "pr", workshop.options())
+        # What recorded builds read can narrow the plan.
+        if (narrowed := project.sample("pr", date=DAY, history_file=folder / "history")).id != plan.id:
+            attempt("narrowed pr tier", project.run, narrowed, folder / "narrowed", workshop.options())
     attempt("resume unfinished", project.resume, folder / f"killed-after-{case.op}", workshop.options())
     retry = workshop.options(rerun_failed=True)
     attempt("rerun failed", project.resume, folder / f"flaky-beside-{case.op}", retry)
