@@ -159,7 +159,6 @@ class Bisector(contextlib.ExitStack):
                 f"the bad end, {bad[:10]}, does not show {expected} here ({bad_runs.describe(wanted)}). "
                 "It may need another device, or files that are not committed"
             )
-        self._say(f"Following {wanted}")
         self._note(bad, "bad", bad_runs.describe(wanted))
 
         for good in question.good:
@@ -174,11 +173,15 @@ class Bisector(contextlib.ExitStack):
                 detail = str(error)
                 self._note(good, "skipped", detail)
                 continue
+            # The commonest failure may be flakiness that both ends share, and a rarer one the real fault.
+            others = [] if question.needs_signature else bad_runs.failures.most_common()
+            for signature in [wanted, *dict(others)]:
+                if criterion := FailureCriterion.of(signature, good_runs, bad_runs):
+                    self._note(good, "good", good_runs.describe(signature))
+                    self._say(f"Following {signature}")
+                    self._progress.good, self._progress.bad, self._progress.failure = good, bad, criterion
+                    return
             detail = good_runs.describe(wanted)
-            if criterion := FailureCriterion.of(wanted, good_runs, bad_runs):
-                self._note(good, "good", detail)
-                self._progress.good, self._progress.bad, self._progress.failure = good, bad, criterion
-                return
             # A guess that fails every time is a closer bad end.
             if good_runs.failures[wanted] and not good_runs.passes:
                 bad = good

@@ -24,8 +24,8 @@ Judgement = tuple[CommitVerdict, str]
 """A verdict, and what it rests on in words."""
 
 _END_RUNS, _FLAKY_END_RUNS, _MOST_END_RUNS = 12, 48, 200
-_ENOUGH_FAILURES = 10
-_MOST_RUNS = 400
+_ENOUGH_FAILURES = 30
+_MOST_RUNS = 1000
 _MOST_OTHER_FAILURES = 4
 """In a row. Fewer may be flakiness that has nothing to do with the commit."""
 _SURE = math.log(100_000)
@@ -71,8 +71,7 @@ class RunTally:
             if not hits and not self.passes:
                 needed = _MOST_OTHER_FAILURES  # it is broken in another way
             elif hits and self.passes:
-                is_rare = hits < _ENOUGH_FAILURES and not at_least
-                needed = _MOST_END_RUNS if is_rare else max(_FLAKY_END_RUNS, at_least)
+                needed = _MOST_END_RUNS if hits < _ENOUGH_FAILURES else max(_FLAKY_END_RUNS, at_least)
             else:
                 # The bad end must get its chance to fail. The good end needs as many runs as that had.
                 needed = max(_END_RUNS, at_least) if hits or at_least else _FLAKY_END_RUNS
@@ -106,11 +105,14 @@ class FailureCriterion:
         """None unless the good end is clearly better than the bad one."""
         if not bad.can_repeat:
             return cls(wanted, True, 1, 0, False) if _has_built(good) else None
-        rate_if_bad = _rate_range(bad.failures[wanted], bad.passes)[0]
-        rate_if_good = _rate_range(good.failures[wanted], good.passes)[1]
-        if not good.passes or rate_if_bad < min(2.5 * rate_if_good, rate_if_good + 0.4):
+        # Where chance is at work, the ends must differ by more than chance would make them.
+        is_flaky = bool(bad.passes or good.failures[wanted])
+        deviations = 2 if is_flaky else 1
+        rate_if_bad = _rate_range(bad.failures[wanted], bad.passes, deviations)[0]
+        rate_if_good = _rate_range(good.failures[wanted], good.passes, deviations)[1]
+        if not good.passes or rate_if_bad < min(1.5 * rate_if_good, rate_if_good + 0.2):
             return None
-        return cls(wanted, False, rate_if_bad, rate_if_good, bool(bad.passes or good.failures[wanted]))
+        return cls(wanted, False, rate_if_bad, rate_if_good, is_flaky)
 
     def judge(self, bench: Bench, target_id: str) -> Judgement:
         """Wald's sequential test: each run moves the odds, until they are clear one way or the other."""
@@ -186,8 +188,8 @@ def _outcome(result: Result) -> str:
     return f"{result.status}: {words}".removesuffix(": ")
 
 
-def _rate_range(hits: int, misses: int) -> tuple[float, float]:
-    """Wilson's interval, one standard deviation each way. Its upper end is never 0, nor its lower end 1."""
-    runs = hits + misses
-    spread = math.sqrt(hits * misses / max(runs, 1) + 0.25)
-    return (hits + 0.5 - spread) / (runs + 1), (hits + 0.5 + spread) / (runs + 1)
+def _rate_range(hits: int, misses: int, deviations: int) -> tuple[float, float]:
+    """Wilson's interval for the rate of hits. Its upper end is never 0, nor its lower end 1."""
+    runs, square = hits + misses, deviations**2
+    spread = deviations * math.sqrt(hits * misses / max(runs, 1) + square / 4)
+    return (hits + square / 2 - spread) / (runs + square), (hits + square / 2 + spread) / (runs + square)
