@@ -89,6 +89,7 @@ class Tracer:
         self._all_read = frozenset[str]().union(*(builds.files for builds in self._ops.values()))
         self._from_top = functools.cache(lambda name: relative(code / name, self._top))
         self._mentions = Mentions(Folder(self._top), self._top, map(self._from_top, changed))
+        self._tree_of = functools.cache(lambda commit: git.CommitTree(self._top, commit))
         # Each of these is asked once for every cell and file.
         self._changed_since = functools.cache(self._find_changed_since)
         self._reach = functools.cache(self._find_reach)
@@ -165,7 +166,10 @@ class Tracer:
         return True
 
     def _find_computed_includes(self, op: str) -> bool:
-        if GENERATED in self._ops[op].files:
+        builds = self._ops[op]
+        # A file that was read and is in no commit was generated: in the build's folder, or an ignored one.
+        committed = self._tree_of(builds.commit)
+        if GENERATED in builds.files or not all(committed.has(self._from_top(name)) for name in builds.files):
             return True
         return any(map(self._has_computed_include, filter(is_compiled, self._reach(op))))
 

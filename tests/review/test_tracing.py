@@ -182,6 +182,21 @@ def test_a_commit_after_the_night_may_have_changed_what_an_op_includes(root, nam
     assert "scan" in by_op(pr_after_editing(root, "include/fast.h"))
 
 
+@pytest.mark.parametrize(
+    "text", ['#define CHOSEN "carry.h"\n#include CHOSEN\n', '#include "reports/made.h"\n']
+)
+def test_a_computed_or_generated_include_needs_a_night_that_speaks_for_the_cell(root, text):
+    (root / "reports").mkdir()
+    (root / "reports" / "made.h").touch()
+    append(root, "scan.c", text)
+    commit_all(root)
+    night(root, budget=8)
+    assert "scan" in by_op(pr_after_editing(root, "include/fast.h"))
+    git(root, "checkout", ".")
+    night(root, budget=48)
+    assert "scan" not in by_op(pr_after_editing(root, "include/fast.h"))
+
+
 def test_a_harmless_commit_after_the_night_keeps_the_plan_sharp(root):
     night(root)
     append(root, "include/carry.h")
