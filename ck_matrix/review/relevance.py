@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from ck_matrix.files import is_generated_folder
 from ck_matrix.model.matrix import Matrix
-from ck_matrix.model.records import RUN_FILES, holds_run, starts_like
+from ck_matrix.model.records import JOURNAL, RUN_FILES, holds_run, starts_like
 
 __all__ = ["Relevance"]
 
@@ -51,6 +51,8 @@ def _is_our_output(path: Path) -> bool:
     if not path.is_file():
         return False
     if starts_like(path, "id") or (path.name in RUN_FILES and holds_run(path.parent)):
+        return True
+    if path.name == JOURNAL and not path.stat().st_size:  # its run is just starting
         return True
     try:
         with path.open("rb") as file:

@@ -37,6 +37,12 @@ def test_uncommitted_changes_are_recorded_and_named(committed, night, name):
     assert f"with uncommitted changes: {name}." in (night / "summary.md").read_text()
 
 
+def test_a_runs_own_folder_is_no_change_to_the_code(committed):
+    assert not run_all(committed, committed / "night").uncommitted
+    assert not run_all(committed, committed / "night").uncommitted  # which sets the first aside
+    assert run_all(committed, committed / "night", resume=True).ok
+
+
 def test_an_edit_during_the_run_is_not_passed_off_as_the_commit(root):
     commit_all(script_root(root, "echo '# tuned' >> k.sh; exit 0"))
     assert run_all(root).uncommitted
