@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmarks.figures import ROOT, Figure
 from ck_matrix import InputError, Project, RunOptions
+from ck_matrix.commits.bench import InterruptedRunError
 
 COMMITS = 64
 TARGET = "command:norm:single:lanes=2,unroll=1"
@@ -108,6 +109,8 @@ def measure() -> list[Figure]:
             options = RunOptions(cache=Path(scratch, "cache"))
             try:
                 bisection = Project.open(root).bisect(TARGET, commits[0], commits[-1], options=options)
+            except InterruptedRunError:
+                raise
             except InputError as error:  # it counts as a miss
                 print(f"seed {seed}: {error}", file=sys.stderr, flush=True)
                 continue
