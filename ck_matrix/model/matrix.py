@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -188,7 +189,10 @@ class Matrix:
             for key, param in space.params.items():
                 known.setdefault(key, set()).update(map(spell, param.values) if key == name else ())
         if name not in known:
-            raise InputError(unknown("axis or parameter", name, ["op", *self.axes, *known]))
+            # There may be hundreds of parameters, so they are offered only for a near miss.
+            if difflib.get_close_matches(name, known, cutoff=0.8):
+                raise InputError(unknown("parameter", name, known))
+            raise InputError(unknown("axis", name, ["op", *self.axes]))
         return Names(name, dict.fromkeys(sorted(known[name]), ()))
 
     def attributes(self, cell: Cell, backend: str | None = None) -> dict[str, dict[str, Any]]:

@@ -37,7 +37,7 @@ def test_it_narrows_a_saved_plan(tiny, cli):
     ("words", "message"),
     [
         (["sample", "--where", "lanes=3"], "unknown lanes '3'"),
-        (["sample", "--where", "lane=4"], "unknown axis or parameter 'lane'"),
+        (["sample", "--where", "lane=4"], "unknown parameter 'lane'"),
         (["sample", "--where", "lanes=1", "--where", "unroll=2"], "no target of the tier daily has"),
         (["cells", "--where", "lanes=4"], "lanes is a parameter"),
     ],
