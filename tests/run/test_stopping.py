@@ -1,6 +1,7 @@
 """A run that is cut short is red, unless the time limit did it."""
 
 import signal
+import time
 
 import pytest
 from junitparser import JUnitXml
@@ -30,8 +31,7 @@ def test_a_signal_that_reaches_the_test_before_the_run_blames_no_target(
 ):
     (test,) = (process for process in processes.alive() if process.info["cmdline"] == ["sleep", "600"])
     test.send_signal(signal.SIGTERM)
-    while test.is_running():  # until the worker has seen its end
-        pass
+    time.sleep(0.15)  # long enough for the result to reach the run, which waits half a second for a signal
     hanging_run.send_signal(signal.SIGTERM)
     assert hanging_run.wait() == 1
     assert Results.load(night).counts == {"passed": 1, "skipped": 1}
