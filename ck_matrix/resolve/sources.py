@@ -79,7 +79,9 @@ class Mentions:
         self._by_last_part: defaultdict[str, list[str]] = defaultdict(list)
         present = (path.relative_to(root).as_posix() for path in walk_files(root))
         for name in {*present, *deleted}:
-            self._by_last_part[posixpath.basename(name)].append(name)
+            # Where this tool lies in the root, `import triton` would lead through its driver to everything.
+            if not name.startswith("ck_matrix/"):
+                self._by_last_part[posixpath.basename(name)].append(name)
         self._direct: dict[str, set[str]] = {}
 
     def reach(self, sources: Iterable[str], words: Iterable[str]) -> set[str]:
