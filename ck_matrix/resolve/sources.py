@@ -92,11 +92,13 @@ class Mentions:
                 for match in fnmatch.filter(self._by_last_part, last_part) if last_part.strip("*") else ():
                     pending += self._by_last_part[match]
             pending += self._named_by(os.fsencode(word))
-        reached: set[str] = set()
+        named, reached = set(pending), set[str]()
         while pending:
             if (name := pending.pop()) not in reached:
                 reached.add(name)
-                pending += self._of(name)
+                # A comment may point to the docs, which name every file and read none.
+                if name in named or not name.endswith((".md", ".rst")):
+                    pending += self._of(name)
         return reached
 
     def _of(self, name: str) -> set[str]:
@@ -121,7 +123,11 @@ class Mentions:
             last_parts.update(fnmatch.filter(self._by_last_part, f"*{suffix.decode()}"))
         found: set[str] = set()
         for last_part in last_parts:
-            found.update(self._by_last_part.get(last_part, ()))
+            for name in self._by_last_part.get(last_part, ()):
+                # The word "run" is everywhere, so a script such as `.ci/run` must be named with its folder.
+                top = name.partition("/")[0]
+                if "." in last_part or not re.fullmatch(r"\.\w+", top) or os.fsencode(top) in text:
+                    found.add(name)
         return found
 
 

@@ -107,10 +107,11 @@ def library(tmp_path):
         "root/a.c": '#include "common/tile.h"',
         "root/b.c": '#include "b.h"',
         "root/b.h": '#include "common/tile.h"',
-        "root/c.c": "/* Nothing to make sure of. */",
+        "root/c.c": "/* Nothing to make sure of; see NOTES.md. */",
         "root/common/tile.h": "",
         "root/common/deep/util.cu": "",
         "root/common/table.md": "",
+        "root/NOTES.md": "The tile is in tile.h.",
         "root/expected.log": "",
         "root/Makefile": "all: $(wildcard common/deep/*.cu)",
     }

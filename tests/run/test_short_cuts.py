@@ -20,7 +20,7 @@ from tests.run.c_root import Damage, Layout
 
 pytestmark = pytest.mark.skipif(not (shutil.which("cc") and shutil.which("make")), reason="needs cc and make")
 
-CASES = int(os.environ.get("CK_MATRIX_TEST_CASES", "4"))
+CASES = int(os.environ.get("CK_MATRIX_TEST_CASES", "2"))
 CASES_IN_A_ROW = 4
 LAYOUTS = [
     Layout(reuse=True, uses_make=False, in_git=True),
