@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import os
-import posixpath
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck_matrix.errors import InputError, Location
-from ck_matrix.files import MAX_FILE_BYTES
+from ck_matrix.files import LINKS_NEVER_END, MAX_FILE_BYTES, MAX_LINKED_FOLDERS
 
 __all__ = [
     "Changes",
@@ -37,6 +36,7 @@ _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "origin/develop",
 _DEEPEN = "this clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
 _LINK = "120000"
 _SUBMODULE = "160000"
+_MOST_LINKS = 40
 
 
 def _git(folder: Path, *words: str) -> bytes | None:
@@ -129,6 +129,7 @@ class CommitTree:
 
     def __init__(self, folder: Path, commit: str) -> None:
         self._folder, self._commit = folder, commit
+        self._link_targets: dict[str, str] = {}
 
     @functools.cached_property
     def _entries(self) -> dict[str, tuple[str, str, int]]:
@@ -142,23 +143,70 @@ class CommitTree:
                 entries[name] = mode, blob, int(size)
         return entries
 
+    def _resolve(self, name: str) -> str:
+        """The name with each link in it followed, as the file system would. The root itself is empty."""
+        done: list[str] = []
+        pending, links = name.split("/")[::-1], 0
+        while pending:
+            part = pending.pop()
+            mode, blob, _ = self._entries.get("/".join([*done, part]), ("", "", 0))
+            target = self._link_target(blob) if mode == _LINK else ""
+            if target.startswith("/") or (part == ".." and not done):
+                raise InputError("is not a file inside the root", Location(self.label(name)))
+            if target:
+                links += 1
+                if links > _MOST_LINKS:
+                    raise InputError("is not a file inside the root", Location(self.label(name)))
+                pending += target.split("/")[::-1]
+            elif part == "..":
+                done.pop()
+            elif part not in ("", "."):
+                done.append(part)
+        return "/".join(done)
+
+    def _link_target(self, blob: str) -> str:
+        if blob not in self._link_targets:
+            self._link_targets[blob] = os.fsdecode(_git(self._folder, "cat-file", "blob", blob) or b"")
+        return self._link_targets[blob]
+
     def names(self, folder: str, enters: Callable[[str], bool] | None = None) -> list[str]:
-        return sorted(name for name in self._entries if folder == "." or name.startswith(f"{folder}/"))
+        """As on disk, the files of a linked folder are named through the link."""
+        names = []
+        # Each folder to list, with the real names of the folders on the way to it.
+        folders: list[tuple[str, tuple[str, ...]]] = [(folder, ())]
+        for shown, above in folders:
+            real = self._resolve(shown)
+            if real in above or len(folders) > MAX_LINKED_FOLDERS:
+                raise InputError(LINKS_NEVER_END, Location(self.label(shown)))
+            prefix = f"{real}/" if real else ""
+            for name, (mode, _, _) in self._entries.items():
+                if name.startswith(prefix):
+                    below = f"{shown}/{name.removeprefix(prefix)}"
+                    if mode == _LINK and self._is_folder(name):
+                        folders.append((below, (*above, real)))
+                    else:
+                        names.append(below)
+        return sorted(names)
+
+    def _is_folder(self, link: str) -> bool:
+        try:
+            real = self._resolve(link)
+        except InputError:
+            return False  # whoever goes on to ask for this name gets the error
+        return not real or any(name.startswith(f"{real}/") for name in self._entries)
 
     def has(self, name: str) -> bool:
-        return posixpath.normpath(name) in self._entries
+        return self._resolve(name) in self._entries
 
-    def read(self, name: str, links: int = 8) -> bytes:
+    def read(self, name: str) -> bytes:
         location = Location(self.label(name))
-        if not self.has(name) or not links:
+        if not self.has(name):
             raise InputError("is not a file inside the root", location)
-        mode, blob, size = self._entries[posixpath.normpath(name)]
+        _, blob, size = self._entries[self._resolve(name)]
         if size > MAX_FILE_BYTES:
             raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB", location)
         if (content := _git(self._folder, "cat-file", "blob", blob)) is None:
             raise InputError("git cannot read it", location)
-        if mode == _LINK:
-            return self.read(posixpath.join(posixpath.dirname(name), os.fsdecode(content)), links - 1)
         return content
 
     def label(self, name: str) -> str:
