@@ -1,6 +1,8 @@
 """A declarative support matrix and test-plan manager for GPU kernel libraries.
 
 `Project` is the way in. The names load on first use, which keeps the command line quick to start.
+
+PYTEST_DONT_REWRITE: the package is a pytest plugin too, and none of its assertions is a test's.
 """
 
 from __future__ import annotations

@@ -9,6 +9,8 @@ from ck_matrix.cli import main
 
 REPO = Path(__file__).parents[1]
 
+collect_ignore = ["roots"]
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
@@ -47,3 +49,16 @@ def bundled(tmp_path):
 @pytest.fixture
 def tiny(tmp_path):
     return Path(shutil.copytree(REPO / "tests" / "roots" / "tiny", tmp_path / "tiny"))
+
+
+@pytest.fixture
+def suite(tmp_path):
+    """A pytest suite of 43 cases that knows nothing of ck-matrix."""
+    return Path(shutil.copytree(REPO / "tests" / "roots" / "suite", tmp_path / "suite"))
+
+
+@pytest.fixture
+def adopted(cli, suite):
+    """The same suite as a root."""
+    assert cli("init", suite, "--pytest", suite / "tests").exit_code == 0
+    return suite

@@ -19,10 +19,12 @@ from ck_matrix.model.targets import Cell, Target
 from ck_matrix.run.options import RunOptions
 
 if TYPE_CHECKING:
+    from ck_matrix.api.suites import Collection
     from ck_matrix.ck.drift import DriftReport
     from ck_matrix.commits.bisection import Bisection
     from ck_matrix.commits.comparison import Comparison
     from ck_matrix.history.report import HistoryOverview
+    from ck_matrix.probe.report import ProbeReport
     from ck_matrix.review.check.findings import LintFinding
     from ck_matrix.review.diff.difference import Difference
     from ck_matrix.triage.groups import Group
@@ -45,14 +47,14 @@ class Project(Workspace):
         self, backend: str | None = None, where: Where | None = None, config: PathLike | None = None
     ) -> dict[Cell, int]:
         """The number of valid targets in each supported cell."""
-        resolver = self.resolver(backend, config)
-        return {cell: resolver.count(cell) for cell in self.cells(where)}
+        resolver, cells = self.select(backend, where, config)
+        return {cell: resolver.count(cell) for cell in cells}
 
     def targets(
         self, backend: str | None = None, where: Where | None = None, config: PathLike | None = None
     ) -> Iterator[Target]:
         """The valid targets of the supported cells, made as they are asked for."""
-        resolver, cells = self.resolver(backend, config), self.cells(where)
+        resolver, cells = self.select(backend, where, config)
         return (target for cell in cells for target in resolver.all_targets(cell))
 
     def schema(self, kind: str = "matrix") -> dict[str, Any]:
@@ -87,8 +89,8 @@ class Project(Workspace):
     ) -> Plan:
         """Choose the targets of a tier. The matrix, the arguments and the date (today in UTC) fix the plan.
 
-        Only `history` and `time_budget`, which is in seconds, make the plan depend on earlier runs.
-        `settings` are the driver's, by which the `pr` tier finds a checkout.
+        Only `history`, `time_budget`, which is in seconds, and the `pr` tier make the plan depend on earlier
+        runs. `settings` are the driver's, by which the `pr` tier finds a checkout.
         """
         from ck_matrix.api.sampling import sample
         from ck_matrix.sample.request import PlanRequest, today
@@ -143,6 +145,49 @@ class Project(Workspace):
         from ck_matrix.api.running import merge
 
         return merge(self, list(map(Path, parts)), Path(out), options or RunOptions()).findings.results
+
+    def probe(
+        self,
+        backend: str | None = None,
+        where: Where | None = None,
+        *,
+        blank: bool = False,
+        per_cell: int = 4,
+        options: RunOptions | None = None,
+    ) -> ProbeReport:
+        """Try a few targets in each cell, claimed or not. Nothing is recorded, and no claim is changed."""
+        from ck_matrix.api.probing import probe
+
+        return probe(self, backend, where or {}, blank, per_cell, options or RunOptions())
+
+    # Test suites
+
+    def collect(self, backend: str | None = None, *, check: bool = False) -> list[Collection]:
+        """Save the cases of each suite, or with `check` only compare them.
+
+        Open the root again to see them.
+        """
+        from ck_matrix.api.suites import collect
+
+        return collect(self.root, backend, check=check)
+
+    def record(
+        self,
+        reports: Sequence[PathLike],
+        *,
+        backend: str | None = None,
+        device: str | None = None,
+        commit: str | None = None,
+        tier: str = "daily",
+        date: datetime.date | None = None,
+        out: PathLike | None = None,
+        options: RunOptions | None = None,
+    ) -> Results:
+        """Take in the JUnit XML of another CI as a run, with its reports and its place in the history."""
+        from ck_matrix.api.recording import RecordedElsewhere, record
+
+        source = RecordedElsewhere(list(map(Path, reports)), backend, device, commit, tier, date)
+        return record(self, source, _path(out), options or RunOptions()).findings.results
 
     # What runs have shown
 

@@ -32,7 +32,17 @@ from ck_matrix.run.folder import RunFolder, new_folder, numbered_folders
 from ck_matrix.run.journal import ChangedCodeError, is_unfinished, read_header
 from ck_matrix.run.options import RunOptions
 
-__all__ = ["FinishedRun", "daily", "find_run", "load_run", "merge", "publish", "resume", "run"]
+__all__ = [
+    "FinishedRun",
+    "daily",
+    "find_run",
+    "load_run",
+    "merge",
+    "publish",
+    "repeat_command",
+    "resume",
+    "run",
+]
 
 _log = logging.getLogger(__name__)
 
@@ -101,7 +111,7 @@ def run(
                 _link_as_latest(project, path)
             results = execution.run(journal)
         seconds = time.monotonic() - started if is_fresh and not options.rerun_failed else None
-        results = dataclasses.replace(results, arguments=_repeat_command(project, plan, path, options))
+        results = dataclasses.replace(results, arguments=repeat_command(project, plan, path, options))
         return FinishedRun(report(resolver, plan, results, path, _history(project, options), seconds), path)
 
 
@@ -123,13 +133,14 @@ def publish(
     out: Path | None,
     options: RunOptions,
     parts: Sequence[str] = (),
+    is_latest: bool = False,
 ) -> FinishedRun:
     """Give results that were made elsewhere a folder, their reports and a place in the history."""
     path = out or _default_folder(project, plan, options)
     with contextlib.closing(RunFolder(path)) as folder:
         folder.set_aside()
         plan.save(path / PLAN)
-        if not parts:
+        if is_latest:
             _link_as_latest(project, path)
         history = _history(project, options)
         return FinishedRun(
@@ -198,7 +209,7 @@ def _history(project: Workspace, options: RunOptions) -> Path | None:
     return history_path(project, options.history_file) if options.record else None
 
 
-def _repeat_command(project: Workspace, plan: Plan, folder: Path, options: RunOptions) -> tuple[str, ...]:
+def repeat_command(project: Workspace, plan: Plan, folder: Path, options: RunOptions) -> tuple[str, ...]:
     """It names this Python, since `ck-matrix` is not on the user's PATH when nox installed it."""
     words = [_short(Path(sys.executable)), "-m", "ck_matrix", "run"]
     if plan.config:

@@ -1,17 +1,31 @@
-"""The devices that a matrix or the command line declares, for drivers that cannot find them by themselves."""
+"""The devices that a matrix or the command line declares, and the GPUs that the vendors' tools show."""
 
 from __future__ import annotations
 
+import dataclasses
+import os
+import re
+import shutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from ck_matrix.backends import rocm
+from ck_matrix.backends.process import execute
 from ck_matrix.backends.protocol import Context, Device
 from ck_matrix.errors import InputError, unknown
+from ck_matrix.model.axes import Axis
 from ck_matrix.model.targets import spell
 
-__all__ = ["HOST", "declared_devices"]
+__all__ = ["DEVICE_FAULT", "HOST", "declared_devices", "detect_gpus", "on_axis"]
 
 HOST = Device("host", None, exclusive=False)
+
+DEVICE_FAULT = re.compile(
+    r"(CUDA|HIP) error|Triton Error \[(CUDA|HIP)\]|(cuda|hip)Error[A-Z]|CUDA_ERROR_|illegal memory access"
+    r"|device-side assert|STATUS_EXECUTION_FAILED|HSA_STATUS_ERROR|Memory access fault|OutOfMemoryError"
+)
+"""After one of these, every later case of the process may fail in the same way."""
 
 _KEYS = ("arch", "name", "environment")
 _SHAPE = "`devices` is a list of {arch, name, environment}, in which arch is required"
@@ -53,3 +67,39 @@ def _arch(context: Context, word: str, where: str) -> str:
         return context.device_axis.find(word)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def detect_gpus() -> list[Device]:
+    """Found without loading any GPU library. Each device's environment shows it that GPU alone."""
+    amd = rocm.find_gpus() if rocm.find_rocm_tool("rocminfo") else []
+    return amd or _nvidia_gpus()
+
+
+def on_axis(gpu: Device, axis: Axis | None) -> Device:
+    """With no device axis, any GPU will do. With one, a GPU that it lacks is no cell's own."""
+    if axis is None:
+        return dataclasses.replace(gpu, arch=None)
+    return dataclasses.replace(gpu, arch=axis.find(gpu.arch)) if gpu.arch and gpu.arch in axis.names else gpu
+
+
+def _nvidia_gpus() -> list[Device]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=index,uuid,compute_cap,name", "--format=csv,noheader"]
+    answer = execute(query, Path(), log=False, timeout=60)
+    found = re.findall(r"^(\d+), (\S+), (\d+)\.(\d+), (.+)$", answer.output, re.MULTILINE)
+    gpus = {}
+    for index, uuid, major, minor, name in [] if answer.code else found:
+        gpus[index, uuid] = Device(name.strip(), f"sm_{major}{minor}", {"CUDA_VISIBLE_DEVICES": uuid})
+    if "CUDA_VISIBLE_DEVICES" not in os.environ:
+        return list(gpus.values())
+    # An entry is a number or the start of a UUID, and the list ends at the first that is neither.
+    visible = []
+    for entry in map(str.strip, os.environ["CUDA_VISIBLE_DEVICES"].split(",")):
+        named = [
+            gpu for (index, uuid), gpu in gpus.items() if entry == index or (entry and uuid.startswith(entry))
+        ]
+        if len(named) != 1:
+            break
+        visible.append(dataclasses.replace(named[0], environment={"CUDA_VISIBLE_DEVICES": entry}))
+    return visible

@@ -222,10 +222,14 @@ def _as_text(data: bytes | bytearray) -> str:
 
 
 def step(
-    name: str, command: Sequence[str | Path], folder: Path, environment: Mapping[str, str] | None = None
+    name: str,
+    command: Sequence[str | Path],
+    folder: Path,
+    environment: Mapping[str, str] | None = None,
+    log: bool = True,
 ) -> Finished:
     """Run one step of a build, which must succeed."""
-    finished = execute(command, folder, environment=environment)
+    finished = execute(command, folder, log=log, environment=environment)
     if finished.code:
         raise StepError(f"{name} ended with {finished}", finished.signal)
     return finished

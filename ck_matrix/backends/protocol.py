@@ -163,9 +163,11 @@ class Listing:
     """By file."""
     unread: tuple[str, ...] = ()
     """Files and folders that failed or skipped as a whole, so that their cases are not known."""
+    sources: tuple[str, ...] = ()
+    """The root's files that define the cases, where the cases themselves do not say."""
 
     def leaves_out(self, case: Case) -> bool:
-        return any(path in (".", case.file) or case.file.startswith(f"{path}/") for path in self.unread)
+        return any(map(case.lies_in, self.unread))
 
 
 class Backend(abc.ABC):
@@ -224,6 +226,10 @@ class Backend(abc.ABC):
         """Whether its run may change the build's folder. It then gets a copy, if others share the build."""
         return False
 
+    def is_current(self, job: Job, folder: Path) -> bool:
+        """A last check of a cached build, for inputs that are not files, such as variables that it read."""
+        return True
+
     def units(self, jobs: Sequence[Job], builders: int, machines: int) -> Iterable[Unit]:
         """Group the jobs of one device.
 
@@ -254,7 +260,10 @@ class Backend(abc.ABC):
         return [device for device in devices if device.arch == job.device]
 
     def warm_up(self, device: Device) -> None:  # noqa: B027  (optional)
-        """Called in a GPU's worker while the first builds run, to get slow imports out of the way."""
+        """Called in a GPU's worker while the first builds run, to get slow imports out of the way.
+
+        An `InputError` says that the device cannot be used, and ends the run.
+        """
 
     def list_cases(self, settings: Mapping[str, Any]) -> Listing:
         """For `collect`, in a driver of test suites. `settings` are the back end's."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ck_matrix.backends.devices import HOST, declared_devices, detect_gpus
+from ck_matrix.backends.devices import HOST, declared_devices, detect_gpus, on_axis
 from ck_matrix.backends.protocol import Backend, Context, Device, Ended, Listing, Started, Unit
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.cases import Case, describe_staleness
@@ -123,17 +123,8 @@ class SuiteBackend(Backend):
             return [HOST]
         if "device" in self.context.options or "devices" in settings:
             return declared_devices(self.context, settings)
-        axis, devices = self.context.device_axis, []
-        for gpu in detect_gpus():
-            # With no device axis, any GPU will do. With one, a GPU that it lacks has nothing to run.
-            arch = (
-                None
-                if axis is None
-                else axis.find(gpu.arch)
-                if gpu.arch and gpu.arch in axis.names
-                else gpu.arch
-            )
-            devices.append(dataclasses.replace(gpu, arch=arch))
+        axis = self.context.device_axis
+        devices = [on_axis(gpu, axis) for gpu in detect_gpus()]
         # Where the matrix names GPUs and there is none, a pass on the host would prove nothing that it
         # claims.
         return devices or ([] if axis else [HOST])

@@ -18,6 +18,7 @@ from typing import Any, ClassVar
 from ck_matrix.backends.environment import rocm_version
 from ck_matrix.backends.process import StepError
 from ck_matrix.backends.protocol import Backend, Built, Context, Device, Verdict
+from ck_matrix.backends.rocm import find_gpus
 from ck_matrix.ck.checkout import find_checkout
 from ck_matrix.ck.config import top_level_values
 from ck_matrix.ck.engine import Engine, check_settings
@@ -28,7 +29,6 @@ from ck_matrix.ck.recipes.dispatcher import DispatcherRecipe
 from ck_matrix.ck.recipes.fmha import FmhaRecipe
 from ck_matrix.ck.recipes.gemm import GemmRecipe
 from ck_matrix.ck.recipes.reduce import ReduceRecipe
-from ck_matrix.ck.rocm import find_gpus
 from ck_matrix.ck.toolchain import ToolchainFinder, find_program, split_option
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.targets import Job, Problem

@@ -13,10 +13,10 @@ from typing import Any
 
 from ck_matrix.backends.process import prerequisites, step
 from ck_matrix.backends.protocol import Built
+from ck_matrix.backends.rocm import find_rocm_tool
 from ck_matrix.ck.compile_commands import RecordedCommand, choose_command, read_compile_commands
 from ck_matrix.ck.instance import coordinate
 from ck_matrix.ck.probing import EMPTY_PROGRAM, CompilerProbe
-from ck_matrix.ck.rocm import find_rocm_tool
 from ck_matrix.errors import InputError
 from ck_matrix.files import file_digest
 from ck_matrix.model.targets import Job

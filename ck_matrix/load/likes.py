@@ -96,7 +96,7 @@ def _with_inherited_attributes(heir: Heir, axis: Axis) -> Value:
     if heir.value.code is None:
         attributes.pop("code", None)
     attributes.pop("supported", None)
-    return dataclasses.replace(heir.value, attributes=attributes)
+    return dataclasses.replace(heir.value, attributes=attributes, supported_ops=heir.supported_ops)
 
 
 def extend_selector(selector: Selector, heirs: Sequence[Heir], faults: Faults) -> list[Selector]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ck_matrix.errors import InputError
-from ck_matrix.load.document import Map, items_of
+from ck_matrix.load.document import Map, Text, items_of
 from ck_matrix.model.spaces import Param
-from ck_matrix.model.targets import Scalar
+from ck_matrix.model.targets import Scalar, spell
 
-__all__ = ["MAX_VALUES", "in_order", "read_param", "read_values"]
+__all__ = ["MAX_VALUES", "in_order", "read_param", "read_spellings", "read_values"]
 
 MAX_VALUES = 1024
 
@@ -36,6 +36,21 @@ def read_values(node: Any) -> tuple[Scalar, ...]:
     if values[MAX_VALUES:]:  # len() overflows on a huge range
         raise InputError(f"past the limit of {MAX_VALUES:,} values", node.location)
     return tuple(dict.fromkeys(values))
+
+
+def read_spellings(nodes_by_name: Mapping[str, list[Any]]) -> dict[str, dict[Scalar, str]]:
+    """By name, how numbers such as 1e3 and 0x10 are written. One that is written in two ways is left out."""
+    spellings: dict[str, dict[Scalar, str]] = {}
+    for name, nodes in nodes_by_name.items():
+        written: dict[Scalar, set[str]] = {}
+        for node in nodes:
+            for item in items_of(node.get("values") if isinstance(node, Map) else node):
+                if isinstance(item, Text) and type(item.typed) in (int, float):
+                    written.setdefault(item.typed, set()).add(str(item))
+        for number, texts in written.items():
+            if len(texts) == 1 and spell(number) not in texts:
+                spellings.setdefault(name, {})[number] = texts.pop()
+    return spellings
 
 
 def read_param(node: Any) -> Param:

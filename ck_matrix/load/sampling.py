@@ -12,20 +12,12 @@ from ck_matrix.load.document import Map
 from ck_matrix.load.schema import tiers_schema, weights_schema
 from ck_matrix.load.validate import Faults, check_format, read_document, validate
 from ck_matrix.model.axes import Names
-from ck_matrix.model.matrix import Tier, Weight
+from ck_matrix.model.matrix import BUILT_IN_TIERS, Tier, Weight
 
 __all__ = ["TIERS_FILE", "WEIGHTS_FILE", "read_tiers", "read_weights"]
 
 WEIGHTS_FILE = "sampling/op_weights.json"
 TIERS_FILE = "sampling/tiers.yaml"
-
-_BUILT_IN_TIERS = (
-    Tier("daily", "weighted"),
-    Tier("smoke", "each-cell"),
-    Tier("weekly", "all"),
-    Tier("pairwise", "covering"),
-    Tier("pr", "changed"),
-)
 
 
 def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
@@ -51,7 +43,7 @@ def read_weights(files: Tree, ops: Names, faults: Faults) -> dict[str, Weight]:
 def read_tiers(files: Tree, backends: Collection[str], vocabulary: Vocabulary) -> dict[str, Tier]:
     """The built-in tiers, changed and added to by the file."""
     faults = vocabulary.faults
-    tiers = {tier.name: tier for tier in _BUILT_IN_TIERS}
+    tiers = dict(BUILT_IN_TIERS)
     found = [name for name in files.names("sampling") if name.lower() in (TIERS_FILE, "sampling/tiers.yml")]
     if not found:
         return tiers

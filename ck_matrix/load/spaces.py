@@ -15,7 +15,7 @@ from ck_matrix.load.axes import Vocabulary
 from ck_matrix.load.document import Map, Text, frozen, items_of
 from ck_matrix.load.formulas import Scope, read_formula, read_formulas
 from ck_matrix.load.likes import extend_table
-from ck_matrix.load.params import MAX_VALUES, read_param, read_values
+from ck_matrix.load.params import MAX_VALUES, read_param, read_spellings, read_values
 from ck_matrix.load.sources import expand_source
 from ck_matrix.load.suite import DerivedSpace
 from ck_matrix.load.validate import Faults, TooLargeError
@@ -150,6 +150,19 @@ class SpaceReader:
         self.unlinked: dict[tuple[type, str], Fault | None] = {}
         """For a known failure or a code path, why its condition fits no space so far; None once one fits."""
         self.attributes = self._attribute_names()
+        self.attribute_spellings = read_spellings(self._attribute_nodes())
+
+    def _attribute_nodes(self) -> dict[str, list[Any]]:
+        """By `axis.attribute`, all that the values, ops and back ends write for it."""
+        layers = [(name, axis.get("values")) for name, axis in self.sections.section("axes").items()]
+        for owner in [*self.sections.section("ops").values(), *self.sections.section("backends").values()]:
+            layers += owner.section("attributes").items()
+        nodes: dict[str, list[Any]] = {}
+        for axis, by_value in layers:
+            for attributes in by_value.values() if isinstance(by_value, Map) else ():
+                for name, node in attributes.items():
+                    nodes.setdefault(f"{axis}.{name}", []).append(node)
+        return nodes
 
     def _attribute_names(self) -> dict[str, set[str]]:
         """By axis, the attributes that some value, op or back end defines."""
@@ -217,6 +230,7 @@ class SpaceReader:
                 if rule not in self.rules:
                     raise InputError(unknown("rule", rule, self.rules), rule.location)
                 rules.append(scope.link_rule(self.rules[rule]))
+        param_nodes = {str(key): [node] for key, node in entry["params"].items()}
         # A time-out is the space's, or else the back end's, or else the default.
         stated = self.sections["backends"][backend] | entry
         timeouts = _TIMEOUTS | {key: float(stated[key].number) for key in _TIMEOUTS if key in stated}
@@ -238,6 +252,7 @@ class SpaceReader:
             build_timeout=timeouts["build_timeout"],
             run_timeout=timeouts["run_timeout"],
             cases=derived.cases if derived else None,
+            spellings=self.attribute_spellings | read_spellings(param_nodes),
             location=name.location,
         )
 

@@ -20,7 +20,7 @@ from ck_matrix.load.cases import cases_file, read_cases
 from ck_matrix.load.document import Map, Seq, Text, items_of
 from ck_matrix.load.params import in_order
 from ck_matrix.load.validate import Faults
-from ck_matrix.model.cases import ABSENT, Case
+from ck_matrix.model.cases import ABSENT, PYTEST_CONFIG_FILES, Case
 from ck_matrix.model.spaces import CaseTable, Param
 from ck_matrix.model.targets import Scalar, spell
 
@@ -29,7 +29,6 @@ __all__ = ["DerivedSpace", "add_suites", "op_of", "suite_axes"]
 UNSPECIFIED = "unspecified"
 """The value on an axis of a case that has no such parameter, where other cases of its op do."""
 
-_CONFIG_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _MOST_CELLS_OF_AN_OP = 10_000
 
 
@@ -67,7 +66,7 @@ def op_of(case: Case, grouping: str) -> str:
 
 def add_suites(sections: Map, files: Tree, faults: Faults) -> dict[str, DerivedSpace]:
     """Complete `sections`, and return what else the derived spaces need, by their names."""
-    derived = {}
+    derived: dict[str, DerivedSpace] = {}
     for backend, entry in sections.section("backends").items():
         if "suite" in entry:
             suite = _Suite(sections, files, backend, entry.section("suite"))
@@ -95,12 +94,10 @@ class _Suite:
             by_op[ops_of_tests[case.test]].append(case)
 
         # A space that people wrote for one of these ops becomes the base of the derived one.
-        bases = {}
+        bases: dict[str, str] = {}
+        only_backend = self.backend if len(self.sections["backends"]) == 1 else ""
         for name, entry in self.sections["spaces"].items():
-            if (
-                entry.text("backend", self.backend if len(self.sections["backends"]) == 1 else "")
-                == self.backend
-            ):
+            if entry.text("backend", only_backend) == self.backend:
                 ops = items_of(entry.get("ops"))
                 bases |= {op: name for op in ops if op in by_op}
                 entry["ops"] = self._list(op for op in ops if op not in by_op)
@@ -157,7 +154,7 @@ class _Suite:
         names = sorted(columns)
         params = {name: Param(in_order(columns[name]), ABSENT) for name in names}
         by_cell: defaultdict[tuple[str, ...], dict[tuple[Scalar, ...], Case]] = defaultdict(dict)
-        for case, point in zip(cases, zip(*map(columns.get, names), strict=True), strict=True):  # type: ignore[arg-type]
+        for case, point in zip(cases, zip(*map(columns.get, names), strict=True), strict=True):
             cell = tuple(spell(case.params.get(axis, UNSPECIFIED)) for axis in axes)
             by_cell[cell][point] = case
         return DerivedSpace(params, CaseTable(tuple(map(str, axes)), dict(by_cell)), self._sources(cases))
@@ -166,7 +163,7 @@ class _Suite:
         """The test files, and what pytest reads on its way to them. One that is gone makes the list stale."""
         names: set[str] = set()
         for file in {case.file for case in cases if case.file.endswith(".py")}:
-            names.update([file, *_CONFIG_FILES])
+            names.update([file, *PYTEST_CONFIG_FILES])
             folders = file.split("/")[:-1]
             for depth in range(len(folders) + 1):
                 names.update("/".join([*folders[:depth], name]) for name in ("conftest.py", "__init__.py"))

@@ -50,6 +50,8 @@ class Value:
     location: Location
     code: int | None = None
     """A number that programs rely on, and that therefore may never change."""
+    supported_ops: frozenset[str] = field(default=frozenset(), compare=False)
+    """For a value that is `like` another: the ops that its `supported` switches on."""
 
 
 @dataclass(frozen=True, slots=True)

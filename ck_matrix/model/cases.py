@@ -7,12 +7,21 @@ from dataclasses import dataclass
 
 from ck_matrix.model.targets import Scalar, spell
 
-__all__ = ["ABSENT", "COPY", "Case", "CaseKey", "describe_staleness", "numbered_copies"]
+__all__ = [
+    "ABSENT",
+    "COPY",
+    "PYTEST_CONFIG_FILES",
+    "Case",
+    "CaseKey",
+    "describe_staleness",
+    "numbered_copies",
+]
 
 ABSENT = "n/a"
 """The value of a parameter that another function of the op has and this one lacks. Ids leave it out."""
 COPY = "case_copy"
 """The parameter that tells apart cases of one function whose values are all the same."""
+PYTEST_CONFIG_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 CaseKey = tuple[str, tuple[tuple[str, str], ...]]
 
@@ -40,6 +49,9 @@ class Case:
     @property
     def file(self) -> str:
         return self.test.partition("::")[0]
+
+    def lies_in(self, path: str) -> bool:
+        return path in (".", self.file) or self.file.startswith(f"{path}/")
 
     def __str__(self) -> str:
         values = ", ".join(f"{name}={value}" for name, value in self.key[1])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import difflib
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -17,7 +17,17 @@ from ck_matrix.model.page import Page
 from ck_matrix.model.spaces import BackendEntry, CodePath, KnownFailure, KnownGap, Rule, Space
 from ck_matrix.model.targets import Cell, spell
 
-__all__ = ["AcceptedWarning", "Matrix", "Note", "Op", "State", "Tier", "Weight"]
+__all__ = [
+    "BUILT_IN_TIERS",
+    "AcceptedWarning",
+    "Matrix",
+    "Note",
+    "Op",
+    "State",
+    "Tier",
+    "Weight",
+    "find_tier",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +105,19 @@ class Tier:
         return self.budget.get(backend, self.budget["default"])
 
 
+BUILT_IN_TIERS: Mapping[str, Tier] = {
+    "daily": Tier("daily", "weighted"),
+    "smoke": Tier("smoke", "each-cell"),
+    "weekly": Tier("weekly", "all"),
+    "pairwise": Tier("pairwise", "covering"),
+    "pr": Tier("pr", "changed"),
+}
+
+
+def find_tier(tiers: Mapping[str, Tier], name: str) -> Tier:
+    return tiers[Names("tier", dict.fromkeys(tiers, ())).find(name)]
+
+
 @dataclass(frozen=True, slots=True)
 class AcceptedWarning:
     check: str
@@ -148,7 +171,7 @@ class Matrix:
         return defaults[0]
 
     def tier(self, name: str) -> Tier:
-        return self.tiers[Names("tier", dict.fromkeys(self.tiers, ())).find(name)]
+        return find_tier(self.tiers, name)
 
     def cases(self, backend: str) -> list[Case]:
         """The saved cases of a back end that has a suite."""

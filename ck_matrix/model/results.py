@@ -216,9 +216,15 @@ class Results:
     code: CodeState | None = None
     required_devices: tuple[str, ...] = ()
     """Those on which the tier requires verification."""
+    claims_support: bool = True
+    """False for a sample of a suite that has no matrix. There a cell whose tests skip belies no claim."""
+    commands: Mapping[str, str] = field(default_factory=dict)
+    """By id, the commands that repeat targets, where those are not ck-matrix's own."""
+    unmatched: Mapping[str, Status] = field(default_factory=dict)
+    """The cases of recorded reports that are no target, each with how it ended."""
 
     def repeat_command(self, target: Target) -> str:
-        return shlex.join([*self.arguments, "--target", target.id])
+        return self.commands.get(target.id) or shlex.join([*self.arguments, "--target", target.id])
 
     @property
     def partial(self) -> bool:
@@ -248,7 +254,12 @@ class Results:
             *self._outdated(),
             *self._unverified(),
             *self._skipped_cells(),
+            *self._unmatched_failures(),
         ]
+
+    def _unmatched_failures(self) -> Iterator[str]:
+        if failed := [name for name, status in self.unmatched.items() if status in FAILURES]:
+            yield f"{count(len(failed), 'case')} failed that the matrix does not have, such as {failed[0]}."
 
     def _nothing_ran(self) -> Iterator[str]:
         for result in self.results:
@@ -282,7 +293,7 @@ class Results:
     def _skipped_cells(self) -> Iterator[str]:
         # A shard holds only some of a cell's targets, so it leaves this to `merge`.
         cells = {result.target.cell for result in self.results if result.not_run_cause == "test"}
-        if not cells or (self.shard and self.shard[1] > 1):
+        if not cells or not self.claims_support or (self.shard and self.shard[1] > 1):
             return
         cells -= {result.target.cell for result in self.results if result.not_run_cause != "test"}
         if cells:

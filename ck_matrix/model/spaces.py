@@ -104,6 +104,8 @@ class Space:
     cases: CaseTable | None = None
     code_paths: Mapping[str, Formula | None] = field(default_factory=dict)
     """The conditions of the code paths that can apply here, by name."""
+    spellings: Mapping[str, Mapping[Scalar, str]] = field(default_factory=dict)
+    """By parameter or `axis.attribute`, the numbers that are written otherwise than they print, as 1e3 is."""
 
     @property
     def defaults(self) -> dict[str, Scalar]:

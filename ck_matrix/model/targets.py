@@ -151,3 +151,5 @@ class Job:
     """Whether to go on after a crash or a time-out. A known failure must not hide the problems after it."""
     case: Case | None = None
     """The test case that the target stands for, if the back end has a `suite`."""
+    spellings: Mapping[str, Mapping[Scalar, str]] = field(default_factory=dict)
+    """By parameter or `axis.attribute`, the numbers that the matrix writes otherwise than they print."""

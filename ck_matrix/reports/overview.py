@@ -14,6 +14,7 @@ from ck_matrix.text import count
 __all__ = ["Fastest", "by_op", "evidence", "fastest_by_problem", "headline", "tested_code"]
 
 _MOST_OF_A_KIND = 8
+_MOST_UNMATCHED = 20
 
 
 def headline(results: Results) -> str:
@@ -43,7 +44,13 @@ def tested_code(results: Results) -> list[str]:
 
 def evidence(results: Results) -> list[str]:
     """Where targets ran, and so what their passes prove."""
-    return [*_passes(results), *_not_run(results), *_remarks(results), *_builds(results)]
+    return [
+        *_passes(results),
+        *_not_run(results),
+        *_remarks(results),
+        *_unmatched(results),
+        *_builds(results),
+    ]
 
 
 def _passes(results: Results) -> Iterator[str]:
@@ -83,6 +90,13 @@ def _remarks(results: Results) -> Iterator[str]:
         yield f"{number:,} ran with a difference: {text}."
     for text, number in warnings.most_common(_MOST_OF_A_KIND):
         yield f"In {count(number, 'target')}, {text}."
+
+
+def _unmatched(results: Results) -> Iterator[str]:
+    for name, status in list(results.unmatched.items())[:_MOST_UNMATCHED]:
+        yield f"No target matches {name} ({status})."
+    if (more := len(results.unmatched) - _MOST_UNMATCHED) > 0:
+        yield f"results.json lists {more:,} more that match no target."
 
 
 def _builds(results: Results) -> Iterator[str]:

@@ -8,7 +8,7 @@ from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.overview import by_op, evidence, headline
 from ck_matrix.text import printable
 
-__all__ = ["terminal_report"]
+__all__ = ["group_lines", "terminal_report"]
 
 _MOST_GROUPS = 10
 _MOST_COMMANDS = 3
@@ -27,6 +27,11 @@ def terminal_report(findings: Findings) -> str:
         [*evidence(results), *results.objections, headline(results)],
     ]
     return printable("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+
+def group_lines(findings: Findings) -> list[str]:
+    """Only the groups, for a terminal on which a test runner has shown the rest."""
+    return [printable(line) for paragraph in _groups(findings) for line in paragraph]
 
 
 def _still_open(findings: Findings) -> list[str]:

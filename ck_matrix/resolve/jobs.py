@@ -149,6 +149,7 @@ def _cell_jobs(
             build_timeout=space.build_timeout,
             run_timeout=space.run_timeout,
             case=cases[tuple(map(target.params.__getitem__, space.params))] if cases else None,
+            spellings=space.spellings,
         )
         jobs.append(job)
     return jobs

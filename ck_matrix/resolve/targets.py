@@ -85,8 +85,8 @@ class CellSpace:
             columns[name] = Column(values, codes[:, place])
         is_valid = np.full(len(points), self.only.keys() <= columns.keys())
         for name in self.only.keys() & columns.keys():
-            values, value_codes = columns[name]
-            is_valid &= np.array([spell(value) in self.only[name] for value in values])[value_codes]
+            is_wanted = np.array([spell(value) in self.only[name] for value in self.params[name]])
+            is_valid &= is_wanted[columns[name][1]]
         for _, node in self.rules[:rules] if points else ():
             outcome = evaluate(node, columns).truth()
             accepts = outcome.array()
@@ -194,7 +194,7 @@ class Resolver:
         for name in () if space.cases else sorted(self.only.keys() & params.keys()):
             params[name] = tuple(value for value in params[name] if spell(value) in self.only[name])
             if given and name in given[0]:
-                given = [point for point in given if spell(point[name]) in self.only[name]]
+                given = tuple(point for point in given if spell(point[name]) in self.only[name])
                 params[name] = params[name] if given else ()
         if given:
             names = tuple(sorted(given[0]))

@@ -27,6 +27,8 @@ def _digest(node: Node) -> str:
 def point_inputs(candidates: CellSpace) -> dict[str, object]:
     """What decides which targets are valid, by a name for messages."""
     rules = {f"rule {rule.name}": _digest(node) for rule, node in candidates.rules if node.value is not True}
+    if cases := candidates.binding.space.cases:
+        return {**rules, "its test cases": {case.key for case in cases.of(candidates.binding.cell).values()}}
     return {**rules, **{f"parameter {name}": values for name, values in candidates.params.items()}}
 
 

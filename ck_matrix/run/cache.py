@@ -25,7 +25,7 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,7 @@ class BuildCache:
                 job.settings,
                 job.derived,
                 job.needs,
+                job.spellings,
             ]
             parts.append([*described, sources, fingerprint])
         return _digest(parts)
@@ -95,12 +96,12 @@ class BuildCache:
         """For a build that any target with the same fingerprints, settings and sources can use."""
         return _digest([job.settings, {name: self._sources[name] for name in job.sources}, fingerprints])
 
-    def find(self, key: str) -> tuple[Path, Built] | None:
+    def find(self, key: str, accepts: Callable[[Path], bool]) -> tuple[Path, Built] | None:
         for entry in _children(self._entries / key):
             try:
                 record = msgspec.json.decode((entry / _RECORD).read_bytes(), type=_Record)
                 is_current = entry.name.startswith(self._digest_of_inputs(record.built) or "never")
-                if is_current and record.content == _content(entry)[0]:
+                if is_current and record.content == _content(entry)[0] and accepts(entry):
                     os.utime(entry)
                     self.in_use.add(entry)
                     return entry, record.built
@@ -108,7 +109,15 @@ class BuildCache:
                 continue  # a damaged entry is a miss
         return None
 
-    def store(self, key: str, jobs: Sequence[Job], folder: Path, built: Built, started_ns: int) -> Path:
+    def store(
+        self,
+        key: str,
+        jobs: Sequence[Job],
+        folder: Path,
+        built: Built,
+        started_ns: int,
+        accepts: Callable[[Path], bool],
+    ) -> Path:
         """Move a finished build in, if all that it read is known and unchanged. Returns where it now is."""
         for name in {name for job in jobs for name in job.sources}:
             if self._digest_of(str(self._root / name)) != self._sources[name]:
@@ -123,8 +132,8 @@ class BuildCache:
         entry.parent.mkdir(exist_ok=True)
         try:
             folder.rename(entry)
-        except OSError:  # another run was quicker, or a damaged entry is in the way
-            if self.find(key) is None:
+        except OSError:  # another run was quicker, or a damaged or outdated entry is in the way
+            if self.find(key, accepts) is None:
                 self._discard(entry)
             return folder
         self.in_use.add(entry)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ck_matrix.errors import Fault, InputError, Location
 from ck_matrix.model.records import JOURNAL, PLAN, RUN_FILES, holds_run, starts_like
 
-__all__ = ["RunFolder", "new_folder", "numbered_folders"]
+__all__ = ["RunFolder", "new_folder", "numbered_folders", "refuse_foreign_files"]
 
 _EARLIER = "earlier"
 
@@ -38,7 +38,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        _refuse_foreign_files(path)
+        refuse_foreign_files(path)
         path.mkdir(parents=True, exist_ok=True)
         self.journal = (path / JOURNAL).open("a+b", buffering=0)
         try:
@@ -74,7 +74,7 @@ class RunFolder:
         self.journal.close()
 
 
-def _refuse_foreign_files(folder: Path) -> None:
+def refuse_foreign_files(folder: Path) -> None:
     if holds_run(folder):
         return
     faults = []

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ck_matrix.backends.protocol import Built
-from ck_matrix.model.results import FAILURES, STATUSES, Attempt, Result
+from ck_matrix.backends.protocol import Built, Device, Verdict
+from ck_matrix.model.results import FAILURES, STATUSES, XFAIL, Attempt, Result, worst
 from ck_matrix.model.signatures import signature_of
 from ck_matrix.model.spaces import KnownFailure
-from ck_matrix.model.targets import Expectation, Target
+from ck_matrix.model.targets import Expectation, Job, Target
 
-__all__ = ["after_retry", "against_known", "unmet_expectations"]
+__all__ = ["after_retry", "against_known", "result_of_run", "unmet_expectations"]
+
+_SPEEDS = frozenset({"latency_ms", "tflops", "bandwidth_gbs"})
 
 
 def unmet_expectations(expectations: Sequence[Expectation], built: Built, folder: Path) -> str:
@@ -44,6 +47,47 @@ def _misses(expectation: Expectation, code: str | None, spills: int | None) -> I
             yield "the build gave no count of spills"
         elif spills > expectation.max_spills:
             yield f"{spills} registers spill, and {expectation.max_spills} may"
+
+
+def result_of_run(built: Result, job: Job, verdicts: Mapping[int, Verdict], device: Device) -> Result:
+    """A target's status is that of its worst problem."""
+    status = worst(verdict.status for verdict in verdicts.values())
+    deciding, runs, logs = None, [], []
+    differences: dict[str, None] = {}
+    warnings: dict[str, None] = {}
+    for place, verdict in sorted(verdicts.items()):
+        metrics = {name: float(value) for name, value in verdict.metrics.items() if math.isfinite(value)}
+        seconds = verdict.seconds or 0.0
+        runs.append(Attempt(job.problems[place].name, verdict.status, 1, verdict.error, seconds, metrics))
+        differences.update(dict.fromkeys(verdict.differences))
+        warnings.update(dict.fromkeys(verdict.warnings))
+        for name in _SPEEDS.intersection(verdict.metrics):
+            # Zero may be a latency that was rounded, if a throughput stands beside it.
+            if not 0 < verdict.metrics[name] < math.inf and not (
+                verdict.metrics[name] == 0 < metrics.get("tflops", 0)
+            ):
+                warnings[f"the metric {name} is not a positive number"] = None
+        if verdict.status == status and deciding is None:
+            deciding = verdict
+        # Beside a known failure, it is another problem's log that will be wanted.
+        if verdict.log and (verdict is deciding or job.tries_every_problem):
+            logs.append(verdict.log)
+    assert deciding
+    return dataclasses.replace(
+        built,
+        status=status,
+        ran_on=device.name,
+        verified=status == "passed" and device.arch == job.device,
+        error=deciding.error,
+        log="\n".join(logs),
+        runs=tuple(runs),
+        differences=tuple(differences),
+        not_run_cause="test" if status == "skipped" else None,
+        ended_by_signal=next((verdict.signal for verdict in verdicts.values() if verdict.signal), None),
+        run_warnings=tuple(warnings),
+        run_objections=tuple(objection for verdict in verdicts.values() for objection in verdict.objections),
+        known_failure=XFAIL if status in ("known-failure", "unexpected-pass") else None,
+    )
 
 
 def against_known(result: Result, known: Sequence[KnownFailure]) -> Result:

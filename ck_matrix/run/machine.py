@@ -7,7 +7,6 @@ import dataclasses
 import errno
 import itertools
 import logging
-import math
 import os
 import shutil
 import tempfile
@@ -18,12 +17,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ck_matrix.backends.protocol import Backend, Built, BuiltPart, Device, Unit, Verdict
+from ck_matrix.backends.protocol import Backend, Built, BuiltPart, Unit
+from ck_matrix.errors import InputError
 from ck_matrix.files import cache_folder
-from ck_matrix.model.results import XFAIL, Attempt, NotRunCause, Result, Status, worst
+from ck_matrix.model.results import NotRunCause, Result, Status
 from ck_matrix.model.targets import Job
 from ck_matrix.run.cache import BuildCache
-from ck_matrix.run.judging import unmet_expectations
+from ck_matrix.run.judging import result_of_run, unmet_expectations
 from ck_matrix.run.session import run_session
 from ck_matrix.run.slot import Slot, StoppedError
 from ck_matrix.run.source_names import SourceNames
@@ -32,7 +32,6 @@ __all__ = ["Build", "Machine", "Session"]
 
 _WARM_UP_SECONDS = 120
 _NEARLY_FULL_BYTES = 1 << 20
-_SPEEDS = frozenset({"latency_ms", "tflops", "bandwidth_gbs"})
 _NOT_RUN: Mapping[NotRunCause, str] = {
     "build-only": "--build-only was given",
     "no-run-step": "they have nothing to run",
@@ -79,6 +78,7 @@ class Machine:
         self._idle: defaultdict[int | None, list[Slot]] = defaultdict(list)
         self._lock = threading.Lock()
         self._is_stopped = False
+        self._unusable: InputError | None = None
 
     def build(self, unit: Unit) -> Iterator[Build]:
         """One build if all goes well. A unit that fails is halved until each failure is pinned on a part."""
@@ -121,18 +121,23 @@ class Machine:
 
     def run(self, build: Build, jobs: Sequence[Job], place: int) -> Iterator[Result]:
         """The results of a session, as they come."""
+        if self._unusable:  # a device that did not open is no verdict on a target
+            raise self._unusable
         device = self.devices[place]
         turn = self._turns.get(place, contextlib.nullcontext())
         with self._folder_to_run_in(build, jobs[0]) as folder, turn, self._slot(place) as slot:
             for job, verdicts in run_session(slot, jobs, folder, device):
-                result = _after_running(build.results[job.target.id], job, verdicts, device)
+                result = result_of_run(build.results[job.target.id], job, verdicts, device)
                 if result.failed:
                     self._stop_if_disk_is_full(result.error + result.log)
                 yield result
 
     def warm_up(self, place: int) -> None:
         with self._turns[place], self._slot(place) as slot:
-            slot.call(_WARM_UP_SECONDS, "warm_up", self.devices[place])
+            reply = slot.call(_WARM_UP_SECONDS, "warm_up", self.devices[place])
+        if reply.is_input_error:
+            self._unusable = InputError(reply.error)
+            raise self._unusable
 
     def new_folder(self) -> Path:
         folder = self.scratch / f"build-{next(self._numbers)}"
@@ -167,9 +172,13 @@ class Machine:
         """The build, and whether it failed as a whole. Only one that the driver fully knows is cached."""
         jobs, key = unit.jobs, ""
         cache = self._cache if all(map(self.backend.can_reuse, jobs)) else None
+
+        def is_current(entry: Path) -> bool:
+            return all(self.backend.is_current(job, entry) for job in jobs)
+
         if cache:
             key = self._key(cache, unit)
-            if found := cache.find(key):
+            if found := cache.find(key, is_current):
                 return self._judged(unit, *found, key + found[0].name[:8], seconds=None), False
 
         folder, started_ns = self.new_folder(), time.time_ns()
@@ -186,7 +195,7 @@ class Machine:
             inputs = tuple(name for name in built.inputs if not name.startswith(f"{folder}/"))
             if len(inputs) < len(built.inputs):
                 built = dataclasses.replace(built, inputs=inputs, reads_generated=True)
-            stored = cache.store(key, jobs, folder, built, started_ns) if cache else folder
+            stored = cache.store(key, jobs, folder, built, started_ns, is_current) if cache else folder
             return self._judged(
                 unit, stored, built, key if stored == folder else key + stored.name[:8], seconds
             ), False
@@ -300,44 +309,3 @@ def _open_cache(backend: Backend, jobs: Sequence[Job], folder: Path | None) -> B
 
 def _not_run(result: Result, cause: NotRunCause) -> Result:
     return dataclasses.replace(result, not_run=_NOT_RUN[cause], not_run_cause=cause)
-
-
-def _after_running(built: Result, job: Job, verdicts: Mapping[int, Verdict], device: Device) -> Result:
-    """A target's status is that of its worst problem."""
-    status = worst(verdict.status for verdict in verdicts.values())
-    deciding, runs, logs = None, [], []
-    differences: dict[str, None] = {}
-    warnings: dict[str, None] = {}
-    for place, verdict in sorted(verdicts.items()):
-        metrics = {name: float(value) for name, value in verdict.metrics.items() if math.isfinite(value)}
-        seconds = verdict.seconds or 0.0
-        runs.append(Attempt(job.problems[place].name, verdict.status, 1, verdict.error, seconds, metrics))
-        differences.update(dict.fromkeys(verdict.differences))
-        warnings.update(dict.fromkeys(verdict.warnings))
-        for name in _SPEEDS.intersection(verdict.metrics):
-            # Zero may be a latency that was rounded, if a throughput stands beside it.
-            if not 0 < verdict.metrics[name] < math.inf and not (
-                verdict.metrics[name] == 0 < metrics.get("tflops", 0)
-            ):
-                warnings[f"the metric {name} is not a positive number"] = None
-        if verdict.status == status and deciding is None:
-            deciding = verdict
-        # Beside a known failure, it is another problem's log that will be wanted.
-        if verdict.log and (verdict is deciding or job.tries_every_problem):
-            logs.append(verdict.log)
-    assert deciding
-    return dataclasses.replace(
-        built,
-        status=status,
-        ran_on=device.name,
-        verified=status == "passed" and device.arch == job.device,
-        error=deciding.error,
-        log="\n".join(logs),
-        runs=tuple(runs),
-        differences=tuple(differences),
-        not_run_cause="test" if status == "skipped" else None,
-        ended_by_signal=next((verdict.signal for verdict in verdicts.values() if verdict.signal), None),
-        run_warnings=tuple(warnings),
-        run_objections=tuple(objection for verdict in verdicts.values() for objection in verdict.objections),
-        known_failure=XFAIL if status in ("known-failure", "unexpected-pass") else None,
-    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import io
+import os
 import pickle
 import shutil
 import tarfile
@@ -60,6 +61,7 @@ class Host(WorkerPlugin):
             (self._root / name).parent.mkdir(parents=True, exist_ok=True)
             (self._root / name).write_bytes(content)
             (self._root / name).chmod(mode)
+            os.utime(self._root / name, (0, 0))  # so that none seems newer than another
 
     def machine(self) -> Machine:
         """Made in a task's thread: looking for GPUs would hold up the worker's event loop."""

@@ -35,6 +35,7 @@ class Reply:
     timed_out: bool = False
     signal: int | None = None
     """The signal that killed the worker."""
+    is_input_error: bool = False
 
 
 def serve(channel: int, lifeline: int) -> None:
@@ -63,7 +64,7 @@ def _call(connection: Connection, backend: Backend, method: str, arguments: tupl
     except (Exception, SystemExit) as error:  # noqa: BLE001  (drivers and kernels are users' code)
         traceback.print_exc()
         message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return Reply(error=message, log=_own_log())
+        return Reply(error=message, log=_own_log(), is_input_error=isinstance(error, InputError))
 
 
 def _session(

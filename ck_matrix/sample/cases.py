@@ -28,7 +28,7 @@ from ck_matrix.sample.greedy import CandidatePool, GreedyCover
 from ck_matrix.sample.rotation import Rotation, generator
 from ck_matrix.sample.tuples import Tuples
 
-__all__ = ["CaseSample", "sample_cases"]
+__all__ = ["CaseSample", "default_budget", "sample_cases"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,11 @@ class CaseSample:
     """Any so many days in a row run every case, while the suite and the budget stay the same."""
 
 
+def default_budget(cases: Sequence[Case]) -> int:
+    """A fifth of the cases, and at least one for each function."""
+    return max(1, math.ceil(len(cases) / 5), len({case.test for case in cases}))
+
+
 def sample_cases(cases: Sequence[Case], method: str, budget: int, day: int, strength: int = 2) -> CaseSample:
     """`method` is that of a tier. Only `weighted` has a budget, which it uses exactly."""
     by_test: dict[str, list[int]] = {}
@@ -50,14 +55,14 @@ def sample_cases(cases: Sequence[Case], method: str, budget: int, day: int, stre
     functions = [_Function(test, places, cases) for test, places in sorted(by_test.items())]
 
     days = None
-    if method == "all" or (method == "weighted" and budget >= len(cases)):
+    if method == "all" or not cases or (method == "weighted" and budget >= len(cases)):
         days = 1
         for function in functions:
             function.taken = dict.fromkeys(range(function.count))
     elif method == "covering":
         for function in functions:
             function.follow_rotation(day, 1)
-            function.taken.update(dict.fromkeys(function.cover(range(1, strength + 1), day, function.count)))
+            function.taken.update(dict.fromkeys(function.cover(strength, day, function.count)))
     else:
         days = _daily(functions, len(functions) if method == "each-cell" else budget, day)
 
@@ -83,8 +88,8 @@ def _daily(functions: Sequence[_Function], budget: int, day: int) -> int:
         function.follow_rotation(day, steps)
         days = max(days, math.ceil(function.count / steps))
     left = budget - sum(len(function.taken) for function in functions)
-    for strengths in [(1,), (2,)]:
-        offers = [function.cover(strengths, day, left) for function in functions]
+    for strength in (1, 2):
+        offers = [function.cover(strength, day, left) for function in functions]
         left -= _take_in_turns(functions, offers, left)
     _take_in_turns(functions, [function.far_side(day) for function in functions], left)
     return days
@@ -151,12 +156,14 @@ class _Function:
         start = day * len(self.taken) + self.count // 2
         return (row for row in map(self._row_at, range(start, start + self.count)) if row not in self.taken)
 
-    def cover(self, strengths: Iterable[int], day: int, most: int) -> Iterable[int]:
-        """The rows that add most combinations to those taken, until none is missing. Worked out on demand."""
+    def cover(self, wanted: int, day: int, most: int) -> Iterable[int]:
+        """The rows that add most combinations of `wanted` values, until none is missing.
+
+        Worked out on demand.
+        """
         if len(self.taken) == self.count or not self.sizes or not most:
             return
-        # The first strength counts most. The next one breaks ties, so that a value brings new pairs with it.
-        wanted = sorted(strengths)[-1]
+        # The next larger combinations break ties, so that a value brings new pairs with it.
         pool = CandidatePool(self.codes, self.sizes, range(len(self.sizes)), (wanted, min(wanted + 1, 3)))
         greedy = GreedyCover(pool, list(self.taken), generator(self.test, day))
         missing = set(self._keys(self.codes, wanted).ravel().tolist())

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_matrix.load.params import in_order
+from ck_matrix.model.cases import ABSENT
 from ck_matrix.model.targets import Cell, Scalar, Target
 from ck_matrix.resolve.points import Codes
 from ck_matrix.resolve.targets import Resolver
@@ -70,6 +71,8 @@ class FeatureTable:
         for column, (name, domain) in enumerate(self.domains.items()):
             self._columns[name] = column
             self._codes[name] = {value: code for code, value in enumerate(domain, 1)}
+            if ABSENT in domain:  # a test function that lacks this parameter of its op
+                self._codes[name][ABSENT] = 0
         self._type = np.min_scalar_type(max(map(len, self.domains.values())))
 
         # Stored by column, because every search reads whole columns.

@@ -57,5 +57,5 @@ spaces:
 known_gaps:
   dispatcher-on-gfx1201:
     backend: ck-dispatcher
-    cells: {op: [gemm_universal, grouped_gemm, gemm_multi_abd], gfx: gfx1201}
+    cells: {op: [gemm_universal, grouped_gemm, gemm_multi_abd, gemm_streamk], gfx: gfx1201}
     reason: CK's dispatcher does not build GEMM for gfx1201.

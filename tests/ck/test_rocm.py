@@ -1,7 +1,7 @@
 import pytest
 
 from ck_matrix.backends.protocol import Device
-from ck_matrix.ck.rocm import find_gpus
+from ck_matrix.backends.rocm import find_gpus
 from ck_matrix.errors import InputError
 
 

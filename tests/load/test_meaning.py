@@ -6,9 +6,11 @@ import pytest
 import yaml
 
 from ck_matrix import InputError, Project
+from ck_matrix.git import CommitTree
 from ck_matrix.load.document import compose, plain
+from ck_matrix.load.matrix import load_matrix
 from ck_matrix.model.targets import Cell
-from tests.helpers import REPO, add
+from tests.helpers import REPO, add, commit_all
 
 
 def test_yaml_typing_changes_no_meaning(cli, tmp_path):
@@ -93,6 +95,24 @@ def test_a_linked_folder_is_read(tiny, monkeypatch):
     assert list(Project.open().matrix.ops) == ops
 
 
+def test_a_linked_folder_is_read_in_a_commit(tiny):
+    (tiny / "shared").mkdir()
+    (tiny / "shared" / "z.yaml").write_text("format: 1\nops: {z: {order: forward}}")
+    (tiny / "matrix" / "more").symlink_to("../shared")
+    commit_all(tiny)
+    assert "z" in load_matrix(CommitTree(tiny, "HEAD")).ops
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"), [("../..", "inside the root"), (".", "circle"), ("../gone", "broken")]
+)
+def test_a_linked_folder_that_cannot_be_read_is_refused_in_a_commit(tiny, target, cause):
+    (tiny / "matrix" / "more").symlink_to(target)
+    commit_all(tiny)
+    with pytest.raises(InputError, match=f"HEAD:matrix/more: .*{cause}"):
+        load_matrix(CommitTree(tiny, "HEAD"))
+
+
 def test_a_command_in_settings_keeps_its_spelling(tiny):
     add(
         tiny,
@@ -100,6 +120,22 @@ def test_a_command_in_settings_keeps_its_spelling(tiny):
     )
     settings = Project.open(tiny).matrix.backends["other"].settings
     assert settings == {"run": ["x", "1e3", "0x10", 4], "limits": [1000.0], "eps": 0.001}
+
+
+def test_numbers_reach_a_command_as_written_and_keep_their_ids(cli, tmp_path):
+    (tmp_path / "matrix").mkdir()
+    add(
+        tmp_path,
+        """
+axes: {dtype: {values: {a: {eps: 1e-3, masks: [0x10, 2]}}}}
+ops: {k: {dtype: a}}
+backends: {command: {settings: {run: [sh, -c, 'echo "$@" > $0', "{root}/seen", "{n}", "{dtype.eps}", "{dtype.masks}", 1E2]}}}
+rules: {large: {require: n > 999, reason: x}}
+spaces: {s: {ops: k, params: {n: [1e3, 5]}, rules: large}}
+""",
+    )
+    assert cli("run", "--target=command:k:a:n=1000.0", root=tmp_path).exit_code == 0
+    assert (tmp_path / "seen").read_text() == "1e3 1e-3 0x10 2 1E2\n"
 
 
 def test_anchors_and_merge_keys(tiny):

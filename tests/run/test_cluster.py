@@ -111,3 +111,13 @@ def test_a_workers_complaint_and_a_bad_address_are_clear_errors(cli, tiny, clust
     result = cli("daily", "--scheduler", "nonsense://127.0.0.1", root=tiny)
     assert result.exit_code == 2
     assert "cannot reach the scheduler" in result.stderr
+
+
+def test_a_pytest_suite_runs_on_workers_that_lack_its_files(cli, adopted, tmp_path, cluster):
+    edit(adopted / "library.py", "# FAULT", "assert size != 17")
+    cli("daily", "--tier", "weekly", "--out", tmp_path / "local", root=adopted)
+    cluster.add_worker("only", "--no-nanny")
+    cluster.wait_for(1)
+    words = ["daily", "--tier", "weekly", "--scheduler", cluster.address, "--out", tmp_path / "spread"]
+    assert cli(*words, root=adopted).exit_code == 1
+    assert statuses(tmp_path / "spread") == statuses(tmp_path / "local")

@@ -14,7 +14,7 @@ from typing import Any
 from ck_matrix.errors import InputError, unknown
 from ck_matrix.model.targets import Job, Problem, spell
 
-__all__ = ["BatchRecipe", "CommandRecipe", "fill", "placeholder_names", "placeholders"]
+__all__ = ["BatchRecipe", "CommandRecipe", "fill", "placeholder_names", "placeholders", "read_commands"]
 
 Command = tuple[str, ...]
 
@@ -80,7 +80,7 @@ class CommandRecipe:
     def of(cls, settings: Mapping[str, Any]) -> CommandRecipe:
         for key in sorted(set(settings) - set(_KEYS)):
             raise InputError(unknown("setting", key, _KEYS))
-        build, run = _commands(settings, "build"), _commands(settings, "run")
+        build, run = read_commands(settings, "build"), read_commands(settings, "run")
         if not build and not run:
             raise InputError("it needs a `build` or a `run` command")
         patterns, metrics = _patterns(settings, "verdict"), {}
@@ -131,7 +131,7 @@ def _reuse(setting: Any) -> tuple[str, ...] | None:
     raise InputError("`reuse` is true, false, or {environment: [NAME, ...]}")
 
 
-def _commands(settings: Mapping[str, Any], key: str) -> tuple[Command, ...]:
+def read_commands(settings: Mapping[str, Any], key: str) -> tuple[Command, ...]:
     """One list of arguments, or a list of such lists."""
     value = settings.get(key, [])
     are_several = isinstance(value, list) and all(isinstance(item, list) for item in value)
@@ -164,7 +164,16 @@ def placeholders(job: Job, root: Path, folder: Path, problem: Problem | None = N
     for axis, attributes in job.attributes.items():
         for name, value in attributes.items():
             values[f"{axis}.{name}"] = value
-    return {**values, **job.target.params, **job.derived, **(problem.sizes if problem else {})}
+    values.update(job.target.params)
+    for name in job.spellings.keys() & values.keys():
+        values[name] = _as_written(values[name], job.spellings[name])
+    return {**values, **job.derived, **(problem.sizes if problem else {})}
+
+
+def _as_written(value: Any, spellings: Mapping[Any, str]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_as_written(item, spellings) for item in value)
+    return value if isinstance(value, bool) else spellings.get(value, value)
 
 
 def fill(command: Command, values: Mapping[str, Any]) -> list[str]:

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ck_matrix.backends.devices import HOST
 from ck_matrix.backends.process import Finished
 from ck_matrix.backends.protocol import Device, Ended, Listing, Started, Verdict
 from ck_matrix.backends.pytest.order import ORDER_VARIABLE, Collected, Order
@@ -85,7 +86,7 @@ class PytestBackend(SuiteBackend):
             current: int | None = None
             has_failure = False
             arguments = [*paths, *words_at(jobs[0].settings, "arguments")]
-            for message in self._pytest(arguments, cases, device.arch is not None, log=1):
+            for message in self._pytest(arguments, cases, device.name != HOST.name, log=1):
                 if isinstance(message, Collected):
                     has_failure = any(verdict.status != "skipped" for verdict in message.unread.values())
                     if is_whole:
@@ -93,7 +94,7 @@ class PytestBackend(SuiteBackend):
                     for place, verdict in _beyond_reach(message, cases):
                         del left[places[place]]
                         yield Ended(places[place], 0, verdict)
-                    if message.device_fault:
+                    if message.why_no_gpu:
                         return
                 elif isinstance(message, Started):
                     current = places[message.job]
@@ -173,14 +174,13 @@ def _listing(collected: Collected) -> Listing:
 def _beyond_reach(collected: Collected, cases: Sequence[Case]) -> Iterator[tuple[int, Verdict]]:
     """The cases that this session cannot run, each with why."""
     found = {case.key for case in collected.cases}
+    no_gpu = f"{collected.why_no_gpu}; `--set device=host` runs on the CPU"
     for place, case in enumerate(cases):
-        if collected.device_fault:
-            yield place, Verdict("crashed", collected.device_fault, spares_worker=True)
+        if collected.why_no_gpu:
+            yield place, Verdict("crashed", no_gpu, spares_worker=True)
         elif case.key not in found:
-            yield (
-                place,
-                collected.verdict_on(case.file) or Verdict("skipped", "The suite no longer has this case."),
-            )
+            verdicts = (verdict for path, verdict in collected.unread.items() if case.lies_in(path))
+            yield place, next(verdicts, Verdict("skipped", "The suite no longer has this case."))
 
 
 def _require_pytest() -> None:

@@ -30,10 +30,4 @@ class Collected:
     cases: Sequence[Case]
     unread: Mapping[str, Verdict]
     """The files and folders that failed or skipped as a whole, each with what that means for its cases."""
-    device_fault: str
-
-    def verdict_on(self, file: str) -> Verdict | None:
-        for path, verdict in self.unread.items():
-            if path in (".", file) or file.startswith(f"{path}/"):
-                return verdict
-        return None
+    why_no_gpu: str

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from collections.abc import Sequence
 
 import pytest
 
+from ck_matrix.backends.devices import DEVICE_FAULT
 from ck_matrix.backends.protocol import Verdict
 from ck_matrix.model.results import Status
 
-__all__ = ["DEVICE_FAULT", "complaint", "verdict_of"]
-
-DEVICE_FAULT = re.compile(
-    r"(CUDA|HIP) error|Triton Error \[(CUDA|HIP)\]|(cuda|hip)Error[A-Z]|CUDA_ERROR_|illegal memory access"
-    r"|device-side assert|STATUS_EXECUTION_FAILED|HSA_STATUS_ERROR|Memory access fault|OutOfMemoryError"
-)
-"""After one of these, every later case of the process may fail in the same way."""
+__all__ = ["complaint", "verdict_of", "why_no_gpu"]
 
 _LONGEST_ERROR = 2000
 
@@ -70,3 +67,16 @@ def complaint(report: pytest.TestReport | pytest.CollectReport) -> str:
 def _crash_message(report: pytest.TestReport | pytest.CollectReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     return str(crash.message) if crash else ""
+
+
+def why_no_gpu() -> str:
+    """Why the tests of this process use no GPU, even if the machine has one. Nothing if they may.
+
+    Many suites fall back to the CPU without a word, and their passes must not verify a GPU.
+    """
+    if os.environ.get("TRITON_INTERPRET", "0") != "0":
+        return "TRITON_INTERPRET is set, so no kernel runs on the GPU"
+    torch = sys.modules.get("torch")
+    if torch and not torch.cuda.is_available():
+        return f"PyTorch {torch.__version__} sees no GPU"
+    return ""

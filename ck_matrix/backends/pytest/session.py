@@ -19,7 +19,7 @@ import pytest
 from ck_matrix.backends.protocol import Ended, Started, Verdict
 from ck_matrix.backends.pytest.naming import cases_of
 from ck_matrix.backends.pytest.order import ORDER_VARIABLE, Collected, Order
-from ck_matrix.backends.pytest.outcomes import complaint, verdict_of
+from ck_matrix.backends.pytest.outcomes import complaint, verdict_of, why_no_gpu
 
 __all__ = ["pytest_cmdline_main"]
 
@@ -79,7 +79,7 @@ class _Session:
         start = next((place for place, item in enumerate(items) if first and item.path == first.path), 0)
         session.items[:] = items[start:] + items[:start]
         self._session = session
-        self._pipe.send(Collected(found, self._unread, self._device_fault()))
+        self._pipe.send(Collected(found, self._unread, why_no_gpu() if self._order.needs_gpu else ""))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -97,17 +97,6 @@ class _Session:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
-
-    def _device_fault(self) -> str:
-        """Many suites fall back to the CPU without a word. Their passes must not verify a GPU."""
-        if not self._order.needs_gpu:
-            return ""
-        if os.environ.get("TRITON_INTERPRET", "0") != "0":
-            return "TRITON_INTERPRET is set, so no kernel would run on the GPU"
-        torch = sys.modules.get("torch")
-        if torch and not torch.cuda.is_available():
-            return f"PyTorch {torch.__version__} sees no GPU"
-        return ""
 
 
 def _late_device_fault() -> str:

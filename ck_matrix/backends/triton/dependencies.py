@@ -121,7 +121,11 @@ def save_dependencies(folder: Path, root: Path) -> tuple[str, ...]:
         # This process may still hold what the file said before, and the cache would file that as current.
         if _stamp(path) != stamp:
             raise RuntimeError(f"{path} changed during the run")
-    files = tuple(sorted(reads.files.keys() - set(reads.declared)))
+    # The cache takes a missing input for an unknown one. A file that was sought in vain must only stay away.
+    files: list[str] = []
+    absent: list[str] = []
+    for path in sorted(reads.files.keys() - set(reads.declared)):
+        (files if Path(path).is_file() else absent).append(path)
     search_path = [entry for entry in sys.path if entry != str(root)]
     origins = {}
     for package in sorted(reads.packages):
@@ -129,18 +133,21 @@ def save_dependencies(folder: Path, root: Path) -> tuple[str, ...]:
             origins[package] = _origin(package, root, search_path)
     record = {
         "variables": _variable_digests(reads.variables, reads.environment),
+        "absent": absent,
         "search_path": search_path,
         "origins": origins,
-        "installation": _installation(root, reads.environment) if files else None,
+        "installation": _installation(root, reads.environment) if files or absent else None,
     }
     (folder / _RECORD).write_text(json.dumps(record), "utf-8")
-    return files
+    return tuple(files)
 
 
 def is_unchanged(folder: Path, root: Path, environment: Mapping[str, str]) -> bool:
     """Whether a worker with this environment would see the same variables, and find the same files."""
     record = json.loads((folder / _RECORD).read_bytes())
     if record["variables"] != _variable_digests(record["variables"], environment):
+        return False
+    if any(Path(path).is_file() for path in record["absent"]):
         return False
     # From another checkout or Python, the same words can lead to other files than those that were read.
     if record["installation"] not in (None, _installation(root, environment)):

@@ -60,6 +60,22 @@ def test_a_change_to_an_undeclared_file_rebuilds(user_root, site, way):
     assert built(user_root)["error"] == "ValueError: arange's range must be a power of 2"
 
 
+def test_a_change_to_a_variable_rebuilds(user_root, monkeypatch):
+    take_width_from(user_root, "import os; WIDTH = int(os.environ.get('WIDTH', 64))")
+    assert built(user_root)["status"] == "built"
+    assert built(user_root)["cached"]
+    monkeypatch.setenv("WIDTH", "3")
+    assert built(user_root)["status"] == "build-failed"
+
+
+def test_a_file_that_was_missing_rebuilds_once_it_is_there(user_root):
+    take_width_from(user_root, "try: WIDTH = int(open(__file__ + '.txt').read())\nexcept OSError: WIDTH = 64")
+    assert built(user_root)["status"] == "built"
+    assert built(user_root)["cached"]
+    (user_root.root / "custom/squares.py.txt").write_text("3")
+    assert built(user_root)["status"] == "build-failed"
+
+
 def test_a_warm_worker_sees_an_undeclared_import_of_another_jobs_source(user_root):
     statement, name, text = UNDECLARED["by name"]
     (user_root.root / name).write_text(text.format(64))

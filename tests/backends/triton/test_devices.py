@@ -155,6 +155,14 @@ def test_pytorch_is_asked_where_nvidias_driver_fails(machine, cuda_driver):
     assert "PyTorch failed: RuntimeError: the driver is too old" in failure()
 
 
+def test_a_gpu_that_its_worker_cannot_open_ends_the_run(machine, cuda_driver, user_root):
+    machine("raise ImportError('broken')", version=CUDA_BUILD)
+    cuda_driver(0)
+    done, _ = user_root.run()
+    assert done.exit_code == 2
+    assert "A GPU cannot be used: PyTorch failed: ImportError: broken" in done.stderr
+
+
 def test_a_worker_that_cannot_open_its_gpu_says_so(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="A GPU cannot be used: PyTorch failed: ModuleNotFoundError"):

@@ -1,0 +1,1 @@
+"""The `gtest` back end, for programs that use GoogleTest."""
