@@ -12,7 +12,7 @@ from tabulate import tabulate
 import benchmarks
 
 for name in sys.argv[1:] or [
-    own.name for own in pkgutil.iter_modules(benchmarks.__path__) if own.name != "__main__"
+    found.name for found in pkgutil.iter_modules(benchmarks.__path__) if found.name != "__main__"
 ]:
     module = importlib.import_module(f"benchmarks.{name}")
     if hasattr(module, "measure"):

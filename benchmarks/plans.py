@@ -23,10 +23,10 @@ _SHARDS = 4
 def _write_shards(plan: Plan, folder: Path) -> list[Path]:
     """Made-up results in which every target passes four timed problems."""
     problems = defaultdict(lambda: [f"k={k},m=256,n=256" for k in (64, 128, 192, 256)])
-    results = {own.target: own for own in timed(plan, problems, random.Random(0))}
+    results = {result.target: result for result in timed(plan, problems, random.Random(0))}
     parts = [folder / f"shard{index}" for index in range(1, _SHARDS + 1)]
     for index, part in enumerate(parts, 1):
-        night = night_of(plan, [results[own] for own in shard_of(plan, EVERYTHING, (index, _SHARDS))])
+        night = night_of(plan, [results[target] for target in shard_of(plan, EVERYTHING, (index, _SHARDS))])
         shard = dataclasses.replace(night, run_id=part.name, plan_id=plan.id, shard=(index, _SHARDS))
         shard.save(part / "results.json")
         plan.save(part / "plan.json")
@@ -51,15 +51,15 @@ def measure() -> list[Figure]:
                 f"export --format {kind}": (["export", plan_file, "--format", kind], [plan_file])
                 for kind in ("cmake", "ninja", "manifests", "budgets", "github")
             }
-            commands["merge"] = ["merge", *parts, "--no-record"], [own / "results.json" for own in parts]
+            commands["merge"] = ["merge", *parts, "--no-record"], [part / "results.json" for part in parts]
             for title, (words, inputs) in commands.items():
                 timings[title].append(str(time_command(*words, "--out", folder / title, repeats=1)))
                 baselines[title].append(f"{time_call(functools.partial(_copy_json, inputs)):.2f} s")
     return [
         Figure(
             f"{title}, {' / '.join(sizes)} targets",
-            " / ".join(own),
+            " / ".join(measured),
             f"reading and writing its JSON: {' / '.join(baselines[title])}",
         )
-        for title, own in timings.items()
+        for title, measured in timings.items()
     ]

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from ck_matrix.cli import main
 
 REPO = Path(__file__).parents[1]
+REFERENCE = Path(os.environ.get("CK_MATRIX_REFERENCE", REPO.parent / "shared" / "reference"))
 
 collect_ignore = ["roots"]
 
@@ -21,10 +22,22 @@ def _own_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def reference():
     """Published tables, configs and models that may be measured against but not shipped."""
-    folder = Path(os.environ.get("CK_MATRIX_REFERENCE", REPO.parent / "shared" / "reference"))
-    if not folder.is_dir():
+    if not REFERENCE.is_dir():
+        assert "CK_MATRIX_REFERENCE" not in os.environ, f"CK_MATRIX_REFERENCE: {REFERENCE} is no folder"
         pytest.skip("the reference material is not here; CK_MATRIX_REFERENCE names its folder")
-    return folder
+    return REFERENCE
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Where the reference material is at hand, no test of it may quietly skip."""
+    report = yield
+    if report.skipped and "reference" in item.fixturenames and REFERENCE.is_dir():
+        report.outcome, report.longrepr = (
+            "failed",
+            f"it skipped, though {REFERENCE} is there: {report.longrepr}",
+        )
+    return report
 
 
 @pytest.fixture(scope="session")

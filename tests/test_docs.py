@@ -19,8 +19,17 @@ from tests.helpers import REPO, commit_all
 
 PAGES = [*REPO.glob("*.md"), *REPO.glob("docs/*.md"), *REPO.glob("examples/*/README.md")]
 SESSIONS = {"daily_sample": "daily", "smoke": "daily", "render": "render", "coverage_diff": "diff"}
-IN_AN_EMPTY_FOLDER = ["matrix", "importing", "backends", "shared-builds", "triage", "bisect", "compare"]
-IN_THE_BUNDLED_ROOT = ["rules", "sampling", "review", "pull-requests", "nightly", "api"]
+IN_AN_EMPTY_FOLDER = [
+    "matrix",
+    "importing",
+    "backends",
+    "shared-builds",
+    "triage",
+    "bisect",
+    "compare",
+    "suites",
+]
+IN_THE_BUNDLED_ROOT = ["rules", "sampling", "review", "pull-requests", "nightly", "api", "pages"]
 
 
 def blocks(page):

@@ -52,7 +52,9 @@ class _Commands(click.Group):
             raise click.UsageError(unknown("command", cmd_name, _MODULES), ctx)
         module = importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}")
         return next(
-            own for own in vars(module).values() if isinstance(own, click.Command) and own.name == cmd_name
+            member
+            for member in vars(module).values()
+            if isinstance(member, click.Command) and member.name == cmd_name
         )
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -93,10 +93,16 @@ def _failures(results: Results) -> str:
 def _known_failures(matrix: Matrix, results: Results) -> str:
     rows = []
     for name, failure in matrix.known_failures.items():
-        own = [result.status for result in results.results if result.known_failure == name]
-        if own:
+        statuses = [result.status for result in results.results if result.known_failure == name]
+        if statuses:
             rows.append(
-                [name, own.count("known-failure"), own.count("unexpected-pass"), failure.reason, failure.link]
+                [
+                    name,
+                    statuses.count("known-failure"),
+                    statuses.count("unexpected-pass"),
+                    failure.reason,
+                    failure.link,
+                ]
             )
     return table(["name", "failed", "passed", "reason", "link"], rows, markdown=True) if rows else ""
 

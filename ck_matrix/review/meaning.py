@@ -49,9 +49,9 @@ def build_inputs(matrix: Matrix, candidates: CellSpace, standing: Standing) -> d
         "its settings": (matrix.backends[space.backend].driver, space.settings, meanings(space.derive)),
         "its time limits": (space.build_timeout, space.run_timeout),
         "its problems": [
-            (meanings(own.sizes), meaning(own.when), own.search, meanings(own.case))
-            for own in space.problems
-            if applies(own.when)
+            (meanings(problem.sizes), meaning(problem.when), problem.search, meanings(problem.case))
+            for problem in space.problems
+            if applies(problem.when)
         ],
     }
     inputs |= {f"{axis} {value}": binding.attributes[axis] for axis, value in standing.cell.coordinates}

@@ -62,7 +62,12 @@ def call(kernel: Kernel, inputs: list[Array], output: Array, *others: Array | in
     """What the kernel leaves in a copy of `output` that lies between guard bands."""
     block = np.concatenate([GUARD, output.ravel().view(np.uint8), GUARD])
     inside = block[GUARD.size : -GUARD.size]
-    if kernel(*(own if isinstance(own, int) else own.ctypes for own in (*inputs, inside, *others))):
+    if kernel(
+        *(
+            argument if isinstance(argument, int) else argument.ctypes
+            for argument in (*inputs, inside, *others)
+        )
+    ):
         mismatch("the kernel does not know these flags")
     if (block[: GUARD.size] != GUARD).any() or (block[-GUARD.size :] != GUARD).any():
         mismatch("the kernel wrote outside its output")
@@ -147,7 +152,7 @@ def query_tile_sizes(kernel: Kernel, vector_bytes: int, role: str, input_type: s
 
 def main(library: str, op: str, flags: str, *words: str) -> None:
     checks: list[Callable[..., None]] = [mmt4d, pack, unpack, query_tile_sizes]
-    [check] = [own for own in checks if own.__name__ == op]
+    [check] = [function for function in checks if function.__name__ == op]
     kernel = functools.partial(ctypes.CDLL(library)[op], int(flags))
     check(kernel, *(int(word) if word.isdigit() else word for word in words))
     print("correct")

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from ck_matrix import InputError, Project, RunOptions
-from ck_matrix.backends.command.listing import Listing
+from ck_matrix.backends.command.listing import Disassembly
 from tests.helpers import commit_all, write_root
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
@@ -175,7 +175,7 @@ FIRST, SECOND = "instance_" + "1" * 16, "instance_" + "2" * 16
 
 def test_a_disassembly_is_cut_at_its_headings():
     text = f"0010 <{FIRST}>:\n  10: call 30 <help(int)>\n0020 <{SECOND}>:\n  20: ret\n0030 <help(int)>:\n  30: fma\n"
-    code = Listing(text).cut([FIRST, SECOND])
+    code = Disassembly(text).cut([FIRST, SECOND])
     assert "fma" in code[FIRST]
     assert "fma" not in code[SECOND]
 
@@ -184,7 +184,7 @@ def test_a_kernel_keeps_its_entry_of_the_metadata():
     text = f"{FIRST}:\n\ts_endpgm\n\t.globl {SECOND}\n{SECOND}:\n\ts_endpgm\namdhsa.kernels:\n"
     for name, spills in ((FIRST, 0), (SECOND, 7)):
         text += f"  - .agpr_count: 0\n    .name: {name}\n    .vgpr_spill_count: {spills}\n"
-    code = Listing(text).cut([FIRST, SECOND])
+    code = Disassembly(text).cut([FIRST, SECOND])
     assert "spill_count: 7" in code[SECOND]
     assert "spill_count: 7" not in code[FIRST]
     assert SECOND not in code[FIRST]

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ck_matrix.backends.command import reuse
-from ck_matrix.backends.command.batches import Instance, batch_size, batches, instance_of, spread
-from ck_matrix.backends.command.listing import Listing
+from ck_matrix.backends.command.batches import BatchMember, batch_size, batches, instance_of, spread
+from ck_matrix.backends.command.listing import Disassembly
 from ck_matrix.backends.command.recipe import BatchRecipe, CommandRecipe, fill, placeholders
 from ck_matrix.backends.devices import declared_devices
 from ck_matrix.backends.process import Finished, Hit, StepError, execute, prerequisites, step
@@ -193,7 +193,7 @@ class CommandBackend(Backend):
         values = placeholders(job, self.context.root, folder)
         return [fill(command, values) for command in self._recipe(job).build]
 
-    def _instance(self, job: Job, batch: BatchRecipe) -> Instance:
+    def _instance(self, job: Job, batch: BatchRecipe) -> BatchMember:
         return instance_of(batch, placeholders(job, self.context.root, _SOME_FOLDER))
 
     def _run_placeholders(self, job: Job, folder: Path, problem: Problem) -> dict[str, Any]:
@@ -221,13 +221,13 @@ class CommandBackend(Backend):
 
 
 def _built_parts(
-    recipe: CommandRecipe, instances: Sequence[Instance], folder: Path, root: Path
+    recipe: CommandRecipe, instances: Sequence[BatchMember], folder: Path, root: Path
 ) -> tuple[BuiltPart, ...]:
     """Each part's machine code. A batch of one is cut too, so that a repeat judges the same code."""
     if not recipe.assembly or not (folder / recipe.assembly).is_file():
         return ()
     text = (folder / recipe.assembly).read_text("utf-8", "replace")
-    listing, code_by_file = Listing(text), {recipe.assembly: text}
+    listing, code_by_file = Disassembly(text), {recipe.assembly: text}
     if instances:
         code_by_file = {}
         for name, code in listing.cut(instance.name for instance in instances).items():

@@ -22,14 +22,14 @@ from ck_matrix.backends.command.recipe import BatchRecipe, fill, placeholder_nam
 from ck_matrix.backends.protocol import Unit
 from ck_matrix.model.targets import Job
 
-__all__ = ["Instance", "batch_size", "batches", "instance_of", "spread"]
+__all__ = ["BatchMember", "batch_size", "batches", "instance_of", "spread"]
 
 _SPARE_MEMORY = 0.2
 """The share of free memory that is left for the runs and for errors in the estimate."""
 
 
 @dataclass(frozen=True, slots=True)
-class Instance:
+class BatchMember:
     name: str
     """An identifier in any language. It depends on the values alone, so it is the same in every batch."""
     line: str
@@ -37,13 +37,13 @@ class Instance:
     """What the line's other placeholders were filled with."""
 
 
-def instance_of(batch: BatchRecipe, values: Mapping[str, Any]) -> Instance:
+def instance_of(batch: BatchRecipe, values: Mapping[str, Any]) -> BatchMember:
     names = [name for name in placeholder_names(batch.line) if name != "instance"]
     # The text before the placeholder keeps a list from being spread over several words.
     filled = tuple(fill(tuple(f"={{{name}}}" for name in names), values))
     name = "instance_" + hashlib.sha256(repr(filled).encode()).hexdigest()[:16]
     [line] = fill((batch.line,), {**values, "instance": name})
-    return Instance(name, line, filled)
+    return BatchMember(name, line, filled)
 
 
 def batch_size(batch: BatchRecipe, instances: int, builders: int, machines: int) -> int:
@@ -55,7 +55,7 @@ def batch_size(batch: BatchRecipe, instances: int, builders: int, machines: int)
     return max(1, min(batch.size, by_memory, by_cores))
 
 
-def batches(jobs_by_instance: Mapping[Instance, Sequence[Job]], size: int) -> Iterator[Unit]:
+def batches(jobs_by_instance: Mapping[BatchMember, Sequence[Job]], size: int) -> Iterator[Unit]:
     """Cut instances that have the same build commands into even batches of neighbours."""
     ordered = _similar_together(list(jobs_by_instance))
     count = math.ceil(len(ordered) / size)
@@ -64,7 +64,7 @@ def batches(jobs_by_instance: Mapping[Instance, Sequence[Job]], size: int) -> It
         yield Unit(tuple(tuple(jobs_by_instance[instance]) for instance in members))
 
 
-def _similar_together(instances: Sequence[Instance]) -> list[Instance]:
+def _similar_together(instances: Sequence[BatchMember]) -> list[BatchMember]:
     """Sort by the placeholders that have fewest values first, so that neighbours agree in the most."""
     distinct: defaultdict[int, set[str]] = defaultdict(set)
     for instance in instances:

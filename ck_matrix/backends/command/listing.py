@@ -13,7 +13,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-__all__ = ["Listing"]
+__all__ = ["Disassembly"]
 
 _SYMBOL = r"[A-Za-z_$][\w$.]*"
 _BLOCK_START = re.compile(
@@ -34,7 +34,7 @@ _LOCATION = re.compile(r"^\s*\.loc\s+(\d+)\s+[1-9]", re.MULTILINE)
 """Line 0 stands for code that came from no one place."""
 
 
-class Listing:
+class Disassembly:
     def __init__(self, text: str) -> None:
         self._text = text
         self._files = {}
