@@ -1,9 +1,9 @@
-"""A back end whose code is not the root's."""
+"""Back ends whose code is not simply the root's: a CK checkout, and a pytest suite."""
 
 import json
 
 from ck_matrix import Project
-from tests.helpers import commit_all
+from tests.helpers import commit_all, write_root
 from tests.standin.fixtures import ck
 
 __all__ = ["ck"]
@@ -20,3 +20,20 @@ def test_a_ck_checkout_is_bisected_in_a_copy(cli, ck, bundled):
     done = cli("bisect", target.id, *words, root=bundled)
     assert json.loads(done.stdout)["first_bad"] == culprit
     assert ck.snapshot() == before
+
+
+def test_a_pytest_suite_tests_each_commits_library(cli, tmp_path, monkeypatch):
+    root = tmp_path / "project"
+    (root / "src").mkdir(parents=True)
+    (root / "tests").mkdir()
+    (root / "src/adder.py").write_text("SUM = 2\n")
+    (root / "tests/test_sum.py").write_text("import adder\ndef test_sum():\n    assert adder.SUM == 2\n")
+    monkeypatch.setenv("PYTHONPATH", str(root / "src"), prepend=":")
+    write_root(root, backends={"pytest": {"suite": {}, "settings": {"paths": ["tests"]}}})
+    cases = {"format": 1, "tests": {"tests/test_sum.py::test_sum": {}}}
+    (root / "matrix/pytest.cases.json").write_text(json.dumps(cases))
+    commit_all(root)
+    (root / "src/adder.py").write_text("SUM = 3\n")
+    commit_all(root)
+    done = cli("compare", "HEAD~1", "HEAD", root=root)
+    assert "1 target compared: 1 new failure" in done.stdout, done.output
