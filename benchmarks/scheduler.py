@@ -43,7 +43,7 @@ def _no_ops(folder: Path) -> Figure:
     nothing = str(shutil.which("true"))
     root = _root(
         folder,
-        {"build": [nothing], "run": [nothing]},
+        {"build": [nothing, "{id}"], "run": [nothing], "reuse": True},
         {"a": {"min": 1, "max": 80}, "b": {"min": 1, "max": 100}},
     )
     cold, warm = _weekly(root), _weekly(root)
@@ -56,7 +56,7 @@ def _no_ops(folder: Path) -> Figure:
         "8,000 no-op targets, with plan, journal and reports",
         ours,
         f"the commands alone: {bare / 8:.1f} ms",
-        "5 ms",
+        "twice that",
     )
 
 

@@ -12,6 +12,7 @@ from ck_matrix.history.report import run_history
 from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Results
 from ck_matrix.reports.findings import Findings
+from ck_matrix.reports.overview import fastest_by_problem
 from ck_matrix.reports.write import write_findings, write_results
 from ck_matrix.resolve.targets import Resolver
 from ck_matrix.triage.grouping import triage
@@ -29,8 +30,9 @@ def report(
     parts: Sequence[str] = (),
 ) -> Findings:
     """Whatever becomes of the history, even Ctrl-C while it is locked, the run gets its reports."""
-    write_results(results, folder)
-    findings = Findings(results, triage(resolver, results.results))
+    fastest = fastest_by_problem(results)
+    write_results(results, fastest, folder)
+    findings = Findings(results, triage(resolver, results.results), fastest=fastest)
     try:
         if history:
             try:

@@ -14,6 +14,7 @@ from ck_matrix.history.report import RunHistory
 from ck_matrix.model.results import Result, Results
 from ck_matrix.model.signatures import signature, telling_line
 from ck_matrix.render.text import count
+from ck_matrix.reports.overview import Fastest
 from ck_matrix.triage.groups import Group
 
 __all__ = ["Findings"]
@@ -29,6 +30,7 @@ class Findings:
     history: RunHistory | None = None
     history_error: str = ""
     """A sentence on why the run is not recorded, or why `history` is missing."""
+    fastest: Sequence[Fastest] = ()
 
     def since(self, group: Group) -> RecordedRun | None:
         """The first earlier night with a failure like the group's that is still open."""

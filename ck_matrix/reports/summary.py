@@ -7,7 +7,7 @@ from ck_matrix.model.plan import Plan
 from ck_matrix.model.results import Results
 from ck_matrix.render.text import code, count, escape, table
 from ck_matrix.reports.findings import Findings
-from ck_matrix.reports.overview import by_op, evidence, fastest_by_problem, headline, tested_code
+from ck_matrix.reports.overview import by_op, evidence, headline, tested_code
 from ck_matrix.sample.describe import describe_plan
 from ck_matrix.text import printable
 from ck_matrix.triage.groups import message_of
@@ -35,7 +35,7 @@ def summary_markdown(matrix: Matrix, plan: Plan, findings: Findings) -> str:
         "Where it ran": _bullets(evidence(results)),
         "By op": by_op(results, markdown=True),
         "Plan": _bullets(describe_plan(plan)),
-        "Fastest targets": _fastest(results),
+        "Fastest targets": _fastest(findings),
     }
     parts = [f"## {heading}\n\n{text}" for heading, text in sections.items() if text]
     scope = f"These results hold only for the kernels of the back end {escape(results.backend)}."
@@ -107,8 +107,8 @@ def _known_failures(matrix: Matrix, results: Results) -> str:
     return table(["name", "failed", "passed", "reason", "link"], rows, markdown=True) if rows else ""
 
 
-def _fastest(results: Results) -> str:
-    best = sorted(fastest_by_problem(results), key=lambda fastest: -fastest.rivals)
+def _fastest(findings: Findings) -> str:
+    best = sorted(findings.fastest, key=lambda fastest: -fastest.rivals)
     rows = []
     for fastest in best[:_MOST_LISTED]:
         result, metrics = fastest.result, fastest.run.metrics

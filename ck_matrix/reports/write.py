@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ck_matrix.files import write_atomically
@@ -11,19 +12,19 @@ from ck_matrix.model.records import dump_document
 from ck_matrix.model.results import Results
 from ck_matrix.reports.findings import Findings
 from ck_matrix.reports.junit import junit_xml
-from ck_matrix.reports.overview import fastest_by_problem
+from ck_matrix.reports.overview import Fastest
 from ck_matrix.reports.page_data import report_html
 from ck_matrix.reports.summary import summary_markdown
 
 __all__ = ["write_findings", "write_results"]
 
 
-def write_results(results: Results, folder: Path) -> None:
+def write_results(results: Results, fastest_targets: Sequence[Fastest], folder: Path) -> None:
     """The reports that follow from the results alone."""
     results.save(folder / "results.json")
     write_atomically(folder / "junit.xml", junit_xml(results))
     best = []
-    for fastest in fastest_by_problem(results):
+    for fastest in fastest_targets:
         where = {"problem": fastest.run.problem, "ran_on": fastest.result.ran_on}
         figures = {"metrics": fastest.run.metrics, "out_of": fastest.rivals}
         best.append(fastest.result.target.record(results.axes) | where | figures)

@@ -123,9 +123,8 @@ class LocalPool:
             while not self._is_closed:
                 for lanes, waiting in self._tasks.items():
                     if waiting and lane in lanes:
-                        self._tasks[lanes] = self._tasks.pop(
-                            lanes
-                        )  # to the back, so that the lists take turns
+                        # It goes to the back, so that the lists take turns.
+                        self._tasks[lanes] = self._tasks.pop(lanes)
                         return waiting.popleft()
                 self._has_changed.wait()
         return None

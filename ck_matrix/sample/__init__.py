@@ -4,7 +4,8 @@
 
 1. `budget` gives each cell today's slots. Slots are numbered through all days, which stands in for state.
 2. `methods.weighted` fills the even slots from the cell's `rotation`, which gives every target its turn.
-   Where that would take over ten years, it uses the cell's `cycle`, which gives every pair and triple theirs.
+   If that would take any cell over ten years, each cell that needs over 90 days uses its `cycle` instead,
+   which gives every pair and triple theirs.
 3. It then lets priorities from history take some of the odd, or free, slots.
 4. `fill` gives the remaining free slots to the targets that add most of the pairs and triples of parameter
    values that today's plan lacks. It picks among candidates with `greedy`, or builds the points of a wide
