@@ -30,7 +30,7 @@ ROOT = Path(__file__).parents[1]
 SIZE = 4096
 GOALS = {"fp16": 0.75, "fp8": 0.9}
 CANDIDATES = 4
-DAYS = 10
+DAYS = 5
 
 
 def measure() -> list[Figure]:
@@ -105,11 +105,11 @@ def throughput(device: str) -> list[Figure]:
             plan, started = f"{folder}/plan.json", time.monotonic()
             for step in (
                 ["sample", "--tier", "daily", "--date", str(date), "--out", plan],
-                ["run", plan, "--out", folder],
+                ["run", plan, "--out", f"{folder}/run"],
             ):
                 subprocess.run([*command, *step], env=os.environ | caches, capture_output=True, cwd=ROOT)
             seconds = time.monotonic() - started
-            results = json.loads(Path(folder, "results.json").read_text("utf-8"))["results"]
+            results = json.loads(Path(folder, "run", "results.json").read_text("utf-8"))["results"]
         rates.append(60 * len(results) / seconds)
         # The time that the builds would take if they kept every core busy from start to end.
         ideal = sum(result["build_seconds"] for result in results) / (os.cpu_count() or 1)

@@ -1,4 +1,4 @@
-"""Greedy cover for a cell that is too large to offer its points as candidates: build each point instead.
+"""Greedy cover for a cell with over 20 varying parameters: build each point, and pick among no candidates.
 
 This is the AETG method. A point starts from a tuple that is still missing. Then, again and again, it takes
 the value that adds most missing tuples together with the values that it has. Pairs that no valid point has

@@ -22,7 +22,7 @@ from ck_matrix.sample.rotation import generator
 
 __all__ = ["Picks", "changed", "covering", "each_cell", "everything", "weighted"]
 
-_LONGEST_SWEEP = 10 * 365
+_LONGEST_LAP = 10 * 365
 """Days. Where some cell's rotation takes longer, the plan's cells follow coverage cycles instead."""
 _SHORT_LAP = 90
 """Days. A cell whose rotation is this quick keeps it in any case."""
@@ -66,7 +66,7 @@ def weighted(
         for cell, slots in slots_by_device[device].items():
             laps[cell] = _days_for_a_lap(resolver.points(cell), slots)
     # One slow cell is enough to put the day by which every target has run out of reach.
-    is_sweep_hopeless = max(laps.values(), default=0) > _LONGEST_SWEEP
+    is_sweep_hopeless = max(laps.values(), default=0) > _LONGEST_LAP
 
     selected = set(cells)
     picks = Picks(promise=Promise(1, 1, 1))
