@@ -6,6 +6,7 @@ Everything that it says is plain HTML. A script adds the filters, each op's dial
 from __future__ import annotations
 
 import base64
+import functools
 import hashlib
 import re
 from collections import defaultdict
@@ -122,6 +123,7 @@ def _signs_in_use(signs: SignSet, rows: Mapping[str, OpRow]) -> list[Sign]:
     return [sign for sign in signs.all if sign in in_use]
 
 
+@functools.cache  # compiling the templates takes longer than filling them
 def _environment(sign_of_tick: Sign) -> jinja2.Environment:
     def with_our_signs(html: str) -> str:
         """The template's prose speaks of the Markdown page's marks, which this page draws differently."""

@@ -155,7 +155,7 @@ def test_real_plans_reach_every_target_by_the_stated_day_from_any_start(tiny, bu
 @pytest.mark.parametrize("budget", [8000, 64])
 def test_every_ck_target_comes_within_twice_its_cells_lap(project, budget, monkeypatch):
     # At 64 a day some cells get less than one slot. Keep the rotation there, though it takes decades.
-    monkeypatch.setattr("ck_matrix.sample.methods._LONGEST_SWEEP", math.inf)
+    monkeypatch.setattr("ck_matrix.sample.methods._LONGEST_LAP", math.inf)
     counts = {cell: count for cell, count in project.count("ck").items() if cell.op in project.matrix.weights}
     weights, resolver = op_weights(project.matrix), project.resolver("ck")
     ops = by_device_and_op(counts, "gfx")["gfx942"]
