@@ -81,7 +81,9 @@ def coverage_diff(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests."""
     install(session, "kernels,cluster", "test")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    # One worker more than there are cores, since many tests wait for a time limit or a cluster.
+    workers = min((os.cpu_count() or 1) + 1, 16)
+    session.run("pytest", "-n", str(workers), "--dist", "worksteal", *session.posargs)
 
 
 @nox.session
