@@ -74,9 +74,9 @@ def measure() -> list[Figure]:
                     api.setdefault(name, []).append(
                         f"{_api_seconds(root, _CALLS[name].format(other=other)):.2f}"
                     )
-    for name, own in timings.items():
+    for name, seconds in timings.items():
         call = f"the API call alone: {' / '.join(api[name])} s" if name in api else ""
         figures.append(
-            Figure(f"{name}, 36 / 360 / 3,600 ops", f"{' / '.join(own)} s", call, _GOALS.get(name, ""))
+            Figure(f"{name}, 36 / 360 / 3,600 ops", f"{' / '.join(seconds)} s", call, _GOALS.get(name, ""))
         )
     return figures

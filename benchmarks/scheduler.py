@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _SOURCE = (
 )
 
 
-def _root(root: Path, settings: dict[str, object], params: dict[str, object]) -> Path:
+def _root(root: Path, settings: Mapping[str, object], params: Mapping[str, object]) -> Path:
     (root / "matrix").mkdir(parents=True)
     (root / "main.cpp").write_text(_SOURCE)
     space = {"ops": ["o"], "params": params, "sources": ["main.cpp"]}
@@ -41,17 +42,16 @@ def _weekly(root: Path) -> float:
 
 def _no_ops(folder: Path) -> Figure:
     nothing = str(shutil.which("true"))
-    root = _root(
-        folder,
-        {"build": [nothing, "{id}"], "run": [nothing], "reuse": True},
-        {"a": {"min": 1, "max": 80}, "b": {"min": 1, "max": 100}},
-    )
-    cold, warm = _weekly(root), _weekly(root)
+    commands = {"build": [nothing, "{id}"], "run": [nothing]}
+    params = {"a": {"min": 1, "max": 80}, "b": {"min": 1, "max": 100}}
+    plain = _weekly(_root(folder / "plain", commands, params))
+    reusing = _root(folder / "reusing", commands | {"reuse": True}, params)
+    cold, warm = _weekly(reusing), _weekly(reusing)
     started = time.perf_counter()
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(lambda _: subprocess.run([nothing], check=True), range(16_000)))
     bare = time.perf_counter() - started
-    ours = f"{cold / 8:.1f} ms a target; {warm / 8:.1f} ms from the cache"
+    ours = f"{plain / 8:.1f} ms a target; with `reuse`, {cold / 8:.1f} ms and then {warm / 8:.1f} ms"
     return Figure(
         "8,000 no-op targets, with plan, journal and reports",
         ours,
