@@ -62,6 +62,8 @@ class Finished:
     """By the name of the pattern. All of the output was searched, however much of it is kept."""
     left_children: bool = False
     """Whether children still held its output open after it had ended, and were killed."""
+    stdout: str | None = field(default=None, compare=False)
+    """The end of stdout alone, if stderr was used too. In `output`, its lines may split a block of stdout."""
 
     @property
     def signal(self) -> int | None:
@@ -156,6 +158,7 @@ class _Output:
         self._searched = dict.fromkeys(pipes, "")
         self._hits: dict[str, Hit] = {}
         self._kept, self._total = bytearray(), 0
+        self._stdout_pipe, self._stdout = pipes[0], bytearray()
 
     @property
     def is_open(self) -> bool:
@@ -192,7 +195,9 @@ class _Output:
     def finish(self, code: int, left_children: bool) -> Finished:
         for pipe in list(self._unfinished):
             self._close(pipe)
-        return Finished(code, _as_text(self._kept), self._total > len(self._kept), self._hits, left_children)
+        stdout = _as_text(self._stdout) if len(self._stdout) < self._total else None
+        is_clipped = self._total > len(self._kept)
+        return Finished(code, _as_text(self._kept), is_clipped, self._hits, left_children, stdout)
 
     def _close(self, pipe: int) -> None:
         self._poll.unregister(pipe)
@@ -203,6 +208,9 @@ class _Output:
         self._kept += lines
         self._total += len(lines)
         del self._kept[KEPT_BYTES:-KEPT_BYTES]
+        if pipe == self._stdout_pipe:
+            self._stdout += lines
+            del self._stdout[: -2 * KEPT_BYTES]
         if not lines or len(self._hits) == len(self._patterns):
             return
         earlier = self._searched[pipe]

@@ -48,7 +48,7 @@ def judge_benchmark(finished: Finished, sizes: Mapping[str, Scalar]) -> Verdict:
         return _unrecognised("no verification result")
 
     try:
-        report = _json_report(output)
+        report = _json_report(finished.stdout or output)
         metrics = _finite({name: report["perf_result"][key] for key, name in _METRICS.items()})
         # Not every op reports its sizes.
         reported_sizes = {key: report["problem"].get(key, size) for key, size in sizes.items()}

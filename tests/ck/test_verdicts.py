@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ck_matrix.backends.process import Finished
+from ck_matrix.backends.process import Finished, execute
 from ck_matrix.backends.protocol import Verdict
 from ck_matrix.ck.verdicts import judge_benchmark, judge_gtest, judge_sweep, judge_worker
 
@@ -189,3 +189,10 @@ def test_the_dispatchers_worker(code, output, status, error):
     verdict = judge_worker(Finished(code, output), "k", 0.02, refusals=[-3])
     assert verdict.status == status
     assert verdict.error == error
+
+
+def test_a_line_of_stderr_inside_the_json_result_does_not_spoil_it(tmp_path):
+    half = REPORT.index("\n", len(REPORT) // 2) + 1
+    script = 'printf %s "$1"; sleep 0.1; printf %s "$2" >&2; sleep 0.1; printf %s "$3"'
+    finished = execute(["sh", "-c", script, "sh", REPORT[:half], CORRECT, REPORT[half:]], tmp_path, log=False)
+    assert judge_benchmark(finished, SIZES).status == "passed"

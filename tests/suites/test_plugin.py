@@ -12,7 +12,7 @@ DAY = ("--matrix-date", "2027-03-01")
 
 
 def test_a_budget_runs_just_so_many_cases_and_says_what_they_cover(suite):
-    finished = run_pytest(suite, "--matrix-budget", 9)
+    finished = run_pytest(suite, "--matrix-budget", 9, *DAY)
     assert finished.returncode == 0
     assert "9 passed, 34 deselected" in finished.stdout
     assert "Chose 9 of 43 cases, in 3 of 3 functions" in finished.stdout
